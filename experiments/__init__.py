@@ -1,0 +1,1 @@
+"""Image sources, run folders, reports and the ``cae`` command."""

@@ -1,0 +1,1 @@
+"""What `cae benchmark` times."""

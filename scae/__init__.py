@@ -1,0 +1,23 @@
+"""A LeNet-style stacked convolutional autoencoder, trained pair by pair or end to end."""
+
+from .architecture import build, default_filters, untrained
+from .freezing import PairwiseFreezing
+from .inference import predict, predictor
+from .state import Epoch, State
+from .trainer import Trainer
+from .training import DEFAULT_STRATEGY, Result, train
+
+__all__ = [
+    "DEFAULT_STRATEGY",
+    "Epoch",
+    "PairwiseFreezing",
+    "Result",
+    "State",
+    "Trainer",
+    "build",
+    "default_filters",
+    "predict",
+    "predictor",
+    "train",
+    "untrained",
+]

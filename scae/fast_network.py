@@ -1,0 +1,87 @@
+"""One stage's network on the fast path: its outputs, and its loss and gradients in one XLA program."""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import tensorflow as tf
+from keras import activations, losses
+
+from . import fast
+from .images import as_pixels
+from .kernels import Differentiable
+from .pairs import Pair, decoders, encoders
+
+
+class FastNetwork:
+    """The network made of some pairs, of which the first `frozen` do not train.
+
+    Its functions take `images` (B, H, W, C) and `features`: None, or (B, n) rows that hold the frozen encoders' output
+    in (C, H, W) order. With n = 0 that output is computed from the images.
+    """
+
+    def __init__(self, pairs: list[Pair], frozen: int) -> None:
+        height, width, channels = pairs[frozen].input_shape
+        self._feature_shape = (channels, height, width)
+        self._frozen = fast.translate(encoders(pairs[:frozen])) or []
+        self._rest = fast.translate(encoders(pairs[frozen:]) + decoders(pairs)) or []
+        self._activation = self._rest.pop() if self._rest[-1] in fast.ELEMENTWISE else activations.linear
+        self.cached = False
+        self.outputs = fast.compiled(self._outputs)
+        self.features = fast.compiled(self._features)
+
+    def gradient_function(self, loss: Any, weights: list[keras.Variable]) -> Callable[..., Any] | None:
+        """Return (images, targets, features) -> (loss, gradients), or None if the loss is not one that is known here."""
+        if _is_plain(loss, losses.MeanSquaredError, losses.mean_squared_error):
+            mean_loss = self._squared_error
+        elif _is_plain(loss, losses.BinaryCrossentropy, losses.binary_crossentropy):
+            mean_loss = _crossentropy
+            if self._activation is not activations.sigmoid:
+                return None
+        else:
+            return None
+
+        def gradients(images: tf.Tensor, targets: tf.Tensor | None, features: tf.Tensor | None) -> Any:
+            pixels = _batch_last(images)
+            with tf.GradientTape() as tape:
+                value = mean_loss(pixels if targets is None else _batch_last(targets), self._logits(pixels, features))
+            return value, tape.gradient(value, weights)
+
+        return fast.compiled(gradients)
+
+    def _features(self, images: tf.Tensor) -> tf.Tensor:
+        features = fast.run(self._frozen, _batch_last(images))
+        return tf.transpose(tf.reshape(features, (-1, tf.shape(images)[0])))
+
+    def _outputs(self, images: tf.Tensor, features: tf.Tensor | None) -> tf.Tensor:
+        return fast.swap_layout(self._activation(self._logits(_batch_last(images), features)))
+
+    def _logits(self, pixels: tf.Tensor, features: tf.Tensor | None) -> tf.Tensor:
+        if self.cached:
+            return fast.run(self._rest, tf.reshape(tf.transpose(features), (*self._feature_shape, -1)))
+        return fast.run(self._rest, fast.run(self._frozen, pixels))
+
+    def _squared_error(self, targets: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_mean(tf.square(self._activation(logits) - targets))
+
+
+def _batch_last(images: tf.Tensor) -> tf.Tensor:
+    return fast.swap_layout(as_pixels(images))
+
+
+def _crossentropy(targets: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
+    @tf.custom_gradient
+    def mean(logits: tf.Tensor) -> Differentiable:
+        pixels = tf.nn.relu(logits) - logits * targets + tf.math.log(1 + tf.exp(-tf.abs(logits)))
+        count = tf.cast(tf.size(logits), tf.float32)
+        return tf.reduce_mean(pixels), lambda outer: (tf.sigmoid(logits) - targets) * (outer / count)
+
+    return mean(logits)
+
+
+def _is_plain(loss: Any, kind: type[keras.Loss], function: Callable[..., Any]) -> bool:
+    """Whether a loss is this one with its default settings, given by name, as a function or as an object."""
+    loss = losses.get(loss) if isinstance(loss, str) else loss
+    if type(loss) is kind:
+        return bool(loss.get_config() == kind(name=loss.name).get_config())
+    return loss is function

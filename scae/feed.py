@@ -1,0 +1,70 @@
+"""Feeds shuffled batches to a trainer, with the frozen encoders' output cached where that pays."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from .images import CHUNK_VALUES, Images
+from .inference import map_batches
+
+CACHE_BYTES = 2**30
+# Caching compiles one more program, which takes as long as running the frozen encoders on about this many values.
+WORTH_CACHING = 2**25
+
+
+class Feed(keras.callbacks.Callback):
+    """The batches of every epoch, as one `dataset` that follows the trainer's epoch and stage.
+
+    The order depends only on the seed and the epoch. Every batch is full, so that the step compiles once: the last one
+    is filled up with the epoch's first images.
+
+    Args:
+        stage_epochs: the length of each pair-wise stage; empty where nothing should be cached.
+    """
+
+    def __init__(self, images: Images, batch_size: int, steps: int, seed: int, stage_epochs: list[int]) -> None:
+        super().__init__()
+        self._images, self._seed, self._stage_epochs = images, seed, stage_epochs
+        self._total = steps * batch_size
+        self._chunk_size = batch_size * max(1, CHUNK_VALUES // 4 // (batch_size * math.prod(images.shape)))
+        self._features: np.ndarray | None = None
+        self._stage: int | None = None
+        self._chunks: Iterator[tuple[np.ndarray, np.ndarray | None]] = iter(())
+
+        def read(_: tf.Tensor) -> dict[str, tf.Tensor]:
+            pixels, features = tf.numpy_function(self._next_chunk, [], (tf.as_dtype(images.dtype), tf.float32))
+            return {
+                "images": tf.ensure_shape(pixels, (None, batch_size, *images.shape)),
+                "features": tf.ensure_shape(features, (None, batch_size, None)),
+            }
+
+        self._batch_size = batch_size
+        options = tf.data.Options()
+        options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
+        chunks = tf.data.Dataset.range(math.ceil(self._total / self._chunk_size)).map(read).prefetch(2)
+        self.dataset = chunks.unbatch().apply(tf.data.experimental.assert_cardinality(steps)).with_options(options)
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        if self.model.stage != self._stage:
+            self._stage, self._features = self.model.stage, None
+            if self._should_cache():
+                self._features = map_batches(self.model.network.features, self._images)
+                self.model.network.cached = True
+        self._chunks = self._images.shuffled(self._total, self._chunk_size, [self._seed, epoch])
+
+    def _should_cache(self) -> bool:
+        if not (self._stage_epochs and self.model.fast and self._images.array is not None and self.model.stage > 1):
+            return False
+        spared = (self._stage_epochs[self.model.stage - 1] - 1) * self._images.array.size
+        size = 4 * self._images.count * math.prod(self.model.pairs[self.model.stage - 1].input_shape)
+        return spared >= WORTH_CACHING and size <= CACHE_BYTES
+
+    def _next_chunk(self) -> tuple[np.ndarray, np.ndarray]:
+        pixels, indices = next(self._chunks)
+        features = np.empty((len(pixels), 0), "float32") if self._features is None else self._features[indices]
+        batches = (len(pixels) // self._batch_size, self._batch_size)
+        return pixels.reshape(*batches, *pixels.shape[1:]), features.reshape(*batches, features.shape[1])

@@ -1,0 +1,192 @@
+"""From images to a trained autoencoder in one call."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from .architecture import build, connect, default_filters
+from .feed import Feed
+from .freezing import PairwiseFreezing, count_stages, stage_lengths
+from .images import Images
+from .monitoring import Clock, Recorder, Validation, assign
+from .pairs import decoders, encoders
+from .recipes import find_recipe
+from .state import Epoch, State
+from .trainer import Trainer
+
+STRATEGIES = ("pairwise", "end-to-end")
+DEFAULT_STRATEGY = "end-to-end"
+VALUES_PER_EXECUTION = 2**22
+
+
+@dataclass(frozen=True)
+class Result:
+    """A trained model of stock layers, and how the training went.
+
+    Attributes:
+        encoder, decoder: the halves of `autoencoder`, sharing its weights; None if it is not one chain of layers.
+        fast: whether the fast path was used.
+        settings: every setting that was used, defaults included, as JSON types.
+    """
+
+    autoencoder: keras.Model
+    encoder: keras.Model
+    decoder: keras.Model
+    history: list[Epoch]
+    fast: bool
+    settings: dict[str, Any]
+
+    @property
+    def seconds(self) -> float:
+        """Training time, with initialisation and caching, and without tracing or evaluation."""
+        return self.history[-1].seconds
+
+    @property
+    def tracing_seconds(self) -> float:
+        return self.history[-1].tracing_seconds
+
+    @property
+    def stage_seconds(self) -> list[float]:
+        """`seconds` by stage. An epoch that spans stages counts for the last of them."""
+        ends = [list(epochs)[-1].seconds for _, epochs in groupby(self.history, lambda epoch: epoch.stage)]
+        return np.diff([0, *ends]).tolist()
+
+
+def train(
+    images: Any,
+    *,
+    strategy: str = DEFAULT_STRATEGY,
+    recipe: str = "tuned",
+    epochs: int | Sequence[int] = 10,
+    seed: int = 0,
+    validation: Any = None,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
+    model: keras.Model | None = None,
+    loss: Any = None,
+    optimizer: keras.Optimizer | str | None = None,
+    batch_size: int | None = None,
+    fast: bool = True,
+    filters: Sequence[int] | None = None,
+    kernel_size: int = 5,
+    state: State | None = None,
+    on_epoch: Callable[[State], None] | None = None,
+    on_progress: Callable[[float], None] | None = None,
+) -> Result:
+    """Train a stacked convolutional autoencoder, under the current `tf.distribute` strategy if there is one.
+
+    Args:
+        images: uint8, uint16, or float in [0, 1], shaped (N, H, W) or (N, H, W, C): an array, a memory map or a
+            `tf.data.Dataset`. Several workers all pass the same images.
+        strategy: "pairwise" or "end-to-end".
+        recipe: "tuned" or "paper". It supplies whichever of `model`, `loss`, `optimizer` and `batch_size` is not given.
+        epochs: the total over all stages, or one number for each stage. Fewer epochs than stages are split by steps.
+        seed: decides the initial weights and the order of the images.
+        validation: images on which `val_loss` and `val_mse` are measured after each epoch.
+        callbacks: ordinary Keras callbacks. Early stopping ends the current stage.
+        model: an autoencoder to train in place, instead of a new one of `filters` and `kernel_size`.
+        optimizer: each stage trains with a fresh copy of it.
+        fast: False runs stock layers and caches nothing.
+        filters: the filters of each pair; by default the paper's, with more pairs for a larger image.
+        state: go on from a state that `on_epoch` received in a call with the same arguments.
+        on_epoch: called with the whole state after each epoch.
+        on_progress: called with the share of the work that is done.
+
+    Raises:
+        ValueError: for images or settings that cannot be used.
+        FloatingPointError: if training diverges.
+    """
+    clock = Clock()
+    defaults = find_recipe(recipe)
+    if strategy not in STRATEGIES:
+        raise ValueError(f"strategy must be one of {', '.join(STRATEGIES)}; got {strategy!r}")
+    if np.size(epochs) == 0 or np.min(epochs) < 1:
+        raise ValueError(f"epochs must be at least 1; got {epochs}")
+    if batch_size is not None and batch_size < 1:
+        raise ValueError(f"batch_size must be at least 1; got {batch_size}")
+    source = Images(images)
+    held_out = None if validation is None else Images(validation, "validation images")
+    if held_out and held_out.shape != source.shape:
+        raise ValueError(f"validation images are shaped {held_out.shape}, but training images {source.shape}")
+    if model is None:
+        filters = default_filters(source.shape, kernel_size) if filters is None else filters
+        sample = source.sample(seed) if defaults.fits_sample else None
+        model = build(source.shape, filters, kernel_size, recipe=recipe, seed=seed, sample=sample)
+    _check_model(model, source.shape)
+    trainer = Trainer(model, fast=fast)
+
+    values = math.prod(source.shape)
+    batch_size = min(batch_size or defaults.batch_size(source.count, values), source.count)
+    stages = count_stages(trainer.pairs) if strategy == "pairwise" else 1
+    total = int(np.sum(epochs))
+    steps = max(math.ceil(source.count / batch_size), math.ceil(stages / total))
+    by_steps = np.ndim(epochs) == 0 and total < stages
+    split = (
+        np.ravel(epochs).tolist() if np.ndim(epochs) and strategy == "pairwise" else total * (steps if by_steps else 1)
+    )
+    lengths = stage_lengths(split, stages, defaults.last_share)
+    optimizers = [
+        defaults.optimizer(length if by_steps else length * steps) if optimizer is None else _copy(optimizer)
+        for length in lengths
+    ]
+    loss = defaults.loss if loss is None else loss
+    steps_per_execution = 1 if by_steps else max(1, VALUES_PER_EXECUTION // (batch_size * values))
+    trainer.compile(optimizers[0], _checked_loss(loss), steps_per_execution=steps_per_execution, jit_compile=False)
+
+    freezing = None
+    if strategy == "pairwise":
+        freezing = PairwiseFreezing(None if by_steps else lengths, optimizers)
+        freezing.last_share = defaults.last_share
+    feed = Feed(source, batch_size, steps, seed, lengths if freezing and not by_steps else [])
+    recorder = Recorder(clock, freezing, state, on_epoch, on_progress)
+    if state:
+        assign(model.variables, state.variables)
+    done = len(recorder.history)
+    if state is None or done * (steps if by_steps else 1) < state.stage_ends[-1]:
+        ordered = [freezing, feed, held_out and Validation(held_out, clock), *callbacks, recorder]
+        trainer.fit(
+            feed.dataset, epochs=total, initial_epoch=done, shuffle=False, verbose=0, callbacks=[*filter(None, ordered)]
+        )
+
+    pairs = trainer.pairs
+    settings = {
+        "strategy": strategy,
+        "recipe": recipe,
+        "epochs": total,
+        "stage_epochs": [length / steps for length in lengths] if by_steps else lengths,
+        "seed": seed,
+        "filters": [pair.code_shape[-1] for pair in pairs],
+        "loss": loss if isinstance(loss, str) else getattr(loss, "name", None) or getattr(loss, "__name__", "custom"),
+        "optimizer": type(optimizers[0]).__name__,
+        "batch_size": batch_size,
+        "fast": trainer.fast,
+    }
+    encoder = connect(encoders(pairs), source.shape, "encoder") if pairs else None
+    decoder = connect(decoders(pairs), pairs[-1].code_shape, "decoder") if pairs else None
+    return Result(model, encoder, decoder, recorder.history, trainer.fast, settings)
+
+
+def _copy(optimizer: keras.Optimizer | str) -> keras.Optimizer:
+    optimizer = keras.optimizers.get(optimizer)
+    return optimizer.from_config(optimizer.get_config())
+
+
+def _checked_loss(loss: Any) -> Any:
+    try:
+        keras.losses.get(loss)
+    except ValueError as error:
+        raise ValueError(f"loss must be a Keras loss, such as mse, mae or binary_crossentropy; got {loss!r}") from error
+    return loss
+
+
+def _check_model(model: keras.Model, shape: tuple[int, ...]) -> None:
+    for verb, model_shape in (("takes", model.input_shape), ("returns", model.output_shape)):
+        if not tf.TensorShape(model_shape[1:]).is_compatible_with(shape):
+            raise ValueError(f"the model {verb} images shaped {model_shape[1:]}, but the images are shaped {shape}")
+    if not model.trainable_weights:
+        raise ValueError("the model has no trainable weights")

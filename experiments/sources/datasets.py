@@ -1,6 +1,7 @@
 """Image sets from TensorFlow Datasets (TFDS)."""
 
 import math
+import sys
 import tempfile
 import threading
 import weakref
@@ -12,11 +13,13 @@ import imagecodecs
 import numpy as np
 import tensorflow as tf
 import tensorflow_datasets as tfds
+from tensorflow_datasets.core.download import downloader
 
 from .catalog import BLOCK_BYTES, SPLIT_NAMES, Block, Catalog, Unreadable, numbered
 from .pictures import describe_picture, read_picture
 from .preprocessing import match_channels
 
+DOWNLOAD_RETRIES = 3
 _RECORDS_AT_ONCE = 64
 
 
@@ -37,6 +40,9 @@ def open_dataset(name: str) -> Catalog:
 
 
 def _download(builder: Any, name: str) -> None:
+    # TFDS's ten retries, each waiting twice as long, take over three minutes to report that there is no connection.
+    downloader.MAX_RETRIES = DOWNLOAD_RETRIES
+    tfds.display_progress_bar(sys.stderr.isatty())
     try:
         builder.download_and_prepare(download_config=tfds.download.DownloadConfig(try_download_gcs=False))
     except Exception as error:  # Each set has download code of its own.

@@ -47,10 +47,11 @@ class Preprocessing:
     def from_json(cls, record: dict[str, Any]) -> "Preprocessing":
         return cls(**record)
 
-    def describe(self) -> str:
+    def describe(self, native_size: bool = False) -> str:
         colour = {1: "grey", 3: "colour"}.get(self.channels, f"with {self.channels} channels")
         scale = f" of {self.full_scale:g}" if self.full_scale not in (None, self.high) else ""
-        return f"{self.height} x {self.width} {colour}, intensity {self.low:g} to {self.high:g}{scale}"
+        size = "full size" if native_size else f"{self.height} x {self.width}"
+        return f"{size} {colour}, intensity {self.low:g} to {self.high:g}{scale}"
 
     def range_in(self, dtype: np.dtype) -> tuple[float, float]:
         """The intensity range in the units of another format."""

@@ -87,9 +87,9 @@ class Reader:
         self._clipped += np.count_nonzero((sample < low) | (sample > high))
         self._checked += sample.size
 
-    def summary(self, preprocessing: Preprocessing) -> str:
-        lines = [f"Read {self.count:,} images from {self.source} and skipped {len(self.skipped):,}: "]
-        lines[0] += f"{preprocessing.describe()}."
+    def summary(self, preprocessing: Preprocessing, native_size: bool = False) -> str:
+        counts = f"Read {self.count:,} images from {self.source} and skipped {len(self.skipped):,}"
+        lines = [f"{counts}: {preprocessing.describe(native_size)}."]
         lines += [f"Skipped {each.name}: {each.reason}." for each in self.skipped]
         if self._clipped > self._checked / 1000:
             lines.append(f"{self._clipped / self._checked:.1%} of the pixels lie outside that range and are clipped.")

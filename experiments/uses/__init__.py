@@ -1,0 +1,1 @@
+"""What the encode, reconstruct, score and probe commands do with a finished run."""

@@ -34,16 +34,19 @@ for _group, _name in [(train, "train_scae"), (train, "train_rcae")] + [
 def run(arguments: Sequence[str | os.PathLike[str] | int | float], application: typer.Typer = app) -> int:
     """Run a command in this process, and return its exit status."""
     try:
-        application([str(argument) for argument in arguments], prog_name="cae" if application is app else None)
-    except SystemExit as stop:
-        return int(stop.code or 0)
+        name = "cae" if application is app else None
+        return application([str(argument) for argument in arguments], prog_name=name, standalone_mode=False) or 0
+    except typer.TyperException as misuse:
+        # Typer reports a missing subcommand this way too, with the whole help as its message.
+        message = misuse.format_message()
+        (terminal.say if message.startswith("Usage:") else terminal.error)(message)
+        return 2
     except Exception as error:
-        message = _explain(error)
-        if message is None or os.environ.get("CAE_DEBUG"):
+        cause = _explain(error)
+        if cause is None or os.environ.get("CAE_DEBUG"):
             raise
-        terminal.error(" ".join(message.split()))
+        terminal.error(" ".join(cause.split()))
         return 1
-    return 0
 
 
 def main(application: typer.Typer = app) -> None:

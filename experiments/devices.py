@@ -2,10 +2,14 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
+
+from . import terminal
+
+EXAMPLE = '{"cluster": {"worker": ["first:12345", "second:12345"]}, "task": {"type": "worker", "index": 0}}'
 
 
 @dataclass
@@ -24,15 +28,73 @@ class Team:
             self.strategy = tf.distribute.MirroredStrategy()
         return nullcontext() if self.strategy is None else self.strategy.scope()
 
+    def from_chief(self, content: bytes) -> bytes:
+        """Return the chief's `content`, once every worker has made this call."""
+        return self._gather(content if self.is_chief else b"")
+
+    def require_same(self, request: Mapping[str, Any]) -> None:
+        """Refuse, on every worker, to sum the work of workers that were given different options or images."""
+        from .checkpoints import differences
+
+        first, *others = map(json.loads, self._gather(json.dumps(request).encode() + b"\n").splitlines())
+        for other in others:
+            if found := differences(first, other):
+                raise ValueError(f"every worker must be given the same options and images, but {'; '.join(found)}")
+
+    def _gather(self, content: bytes) -> bytes:
+        """Every worker's content, joined in the workers' order."""
+        if self.workers == 1:
+            return content
+        import tensorflow as tf
+
+        devices = self.strategy.num_replicas_in_sync // self.workers
+        # Collectives take neither strings nor bytes, nor any empty tensor; -1 fills the gap.
+        numbers = tf.concat([[-1], tf.cast(tf.io.decode_raw(content, tf.uint8), tf.int32)], axis=0)
+        parts = self.strategy.experimental_distribute_values_from_function(
+            lambda replica: numbers[:1] if replica.replica_id_in_sync_group % devices else numbers
+        )
+        joined = self.strategy.gather(parts, axis=0).numpy()
+        return joined[joined >= 0].astype("uint8").tobytes()
+
 
 @contextmanager
 def join() -> Iterator[Team]:
     """Meet the other workers, if TF_CONFIG lists any. Enter this before anything else uses TensorFlow."""
-    config = json.loads(os.environ.get("TF_CONFIG") or "{}")
-    if not config:
+    workers = _count_workers(os.environ.get("TF_CONFIG") or "{}")
+    if workers == 1:
         yield Team()
         return
+    terminal.say(f"Waiting for the {workers} workers in TF_CONFIG to start.")
     import tensorflow as tf
 
-    strategy = tf.distribute.MultiWorkerMirroredStrategy()
-    yield Team(sum(map(len, config["cluster"].values())), strategy.extended.should_checkpoint, strategy)
+    errors = tf.errors
+    try:
+        strategy = tf.distribute.MultiWorkerMirroredStrategy()
+        team = Team(workers, strategy.extended.should_checkpoint, strategy)
+        yield team
+        # A worker that left now would look dead to a chief that is still writing the run.
+        team.from_chief(b"")
+    except (errors.UnavailableError, errors.AbortedError, errors.CancelledError, errors.DeadlineExceededError) as error:
+        raise ConnectionError(
+            "another worker has stopped, or cannot be reached; see its output, then start every worker again "
+            "(cae train scae goes on from its last epoch with --resume)"
+        ) from error
+
+
+def _count_workers(text: str) -> int:
+    try:
+        config = json.loads(text)
+        if config == {}:
+            return 1
+        cluster, task = config["cluster"], config["task"]
+        valid = (
+            set(cluster) <= {"chief", "worker"}
+            and all(isinstance(addresses, list) for addresses in cluster.values())
+            and all(address.rpartition(":")[2].isdecimal() for job in cluster.values() for address in job)
+            and 0 <= int(task["index"]) < len(cluster[task["type"]])
+        )
+    except (ValueError, KeyError, TypeError, AttributeError):
+        valid = False
+    if not valid:
+        raise ValueError(f"TF_CONFIG must list the workers and name this one, as in {EXAMPLE}; got {text}")
+    return sum(map(len, cluster.values()))

@@ -1,0 +1,87 @@
+"""The random encoder, which is drawn once and never learned."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import tensorflow as tf
+from numpy.lib.stride_tricks import sliding_window_view
+
+from .preparation import Preparation
+
+FILTER_DEVIATION = 0.1
+BIAS_DEVIATION = 0.01
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """`tanh(correlate(prepared image, kernel) + bias)`.
+
+    Attributes:
+        shape: (H, W, C) of the training images.
+        kernel: (w, w, C, K) in the layout of `Conv2D`; C is 1 where the preparation is grey.
+        bias: (K,), or (H - w + 1, W - w + 1, K) in the paper's set-up.
+    """
+
+    shape: tuple[int, ...]
+    preparation: Preparation
+    kernel: np.ndarray
+    bias: np.ndarray
+
+    @property
+    def kernel_size(self) -> int:
+        return self.kernel.shape[0]
+
+    @property
+    def filters(self) -> int:
+        return self.kernel.shape[3]
+
+    @property
+    def pads(self) -> bool:
+        """Whether images get a margin of w - 1. A bias for each position leaves no room for one."""
+        return self.bias.ndim == 1
+
+    @property
+    def input_shape(self) -> tuple[int | None, ...]:
+        """The shape of the images that the encoder takes, with None for a side that may have any length."""
+        return (None, None, self.shape[2]) if self.pads and self.preparation.whitening is None else self.shape
+
+    def equals(self, other: "Encoder") -> bool:
+        """Whether both give the same codes."""
+        mine, theirs = ([each.kernel, each.bias, *vars(each.preparation).values()] for each in (self, other))
+        return all(map(np.array_equal, mine, theirs))
+
+
+def encode(signals: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
+    """Return the codes (n, H - w + 1, W - w + 1, K) of prepared signals (n, H, W, C)."""
+    return tf.tanh(tf.nn.conv2d(signals, kernel, 1, "VALID") + bias)
+
+
+def draw(
+    shape: tuple[int, ...],
+    preparation: Preparation,
+    filters: int,
+    kernel_size: int,
+    generator: np.random.Generator,
+    *,
+    deviation: float = FILTER_DEVIATION,
+    patches_of: np.ndarray | None = None,
+) -> Encoder:
+    """Draw Gaussian filters, or patches of the signals `patches_of` (n, H, W, C) with the same norm.
+
+    A grey preparation marks the paper's set-up, which has a bias for each position.
+    """
+    channels = 1 if preparation.grey else shape[2]
+    kernel = generator.normal(0, deviation, (kernel_size, kernel_size, channels, filters))
+    if patches_of is not None:
+        patches = _patches(preparation.apply(patches_of).numpy(), kernel_size, filters, generator)
+        # A trace of the Gaussian draw gives a blank patch a direction.
+        patches += 1e-4 * kernel
+        kernel = patches * np.sqrt(np.sum(kernel**2, axis=(0, 1, 2)) / np.sum(patches**2, axis=(0, 1, 2)))
+    positions = (shape[0] - kernel_size + 1, shape[1] - kernel_size + 1) if preparation.grey else ()
+    bias = generator.normal(0, BIAS_DEVIATION, (*positions, filters))
+    return Encoder(shape, preparation, kernel.astype(np.float32), bias.astype(np.float32))
+
+
+def _patches(signals: np.ndarray, size: int, count: int, generator: np.random.Generator) -> np.ndarray:
+    windows = sliding_window_view(signals, (size, size), axis=(1, 2))
+    return windows[tuple(generator.integers(windows.shape[:3], size=(count, 3)).T)].transpose(2, 3, 1, 0)

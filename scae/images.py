@@ -45,6 +45,8 @@ class Images:
     def __init__(self, images: Any, name: str = "images") -> None:
         self.array: np.ndarray | None = None
         if isinstance(images, tf.data.Dataset):
+            if images.cardinality() == tf.data.INFINITE_CARDINALITY:
+                raise ValueError(f"the dataset of {name} never ends; leave out its repeat(), and give epochs instead")
             self._dataset = _single_images(images)
             self.count = 0
             for chunk in self._dataset.batch(64).as_numpy_iterator():

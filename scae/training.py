@@ -105,8 +105,8 @@ def train(
     defaults = find_recipe(recipe)
     if strategy not in STRATEGIES:
         raise ValueError(f"strategy must be one of {', '.join(STRATEGIES)}; got {strategy!r}")
-    if np.size(epochs) == 0 or np.min(epochs) < 1:
-        raise ValueError(f"epochs must be at least 1; got {epochs}")
+    if np.asarray(epochs).dtype.kind not in "iu" or np.min(epochs) < 1:
+        raise ValueError(f"epochs must be whole and at least 1; got {epochs}")
     if batch_size is not None and batch_size < 1:
         raise ValueError(f"batch_size must be at least 1; got {batch_size}")
     source = Images(images)
@@ -136,7 +136,9 @@ def train(
     ]
     loss = defaults.loss if loss is None else loss
     steps_per_execution = 1 if by_steps else max(1, VALUES_PER_EXECUTION // (batch_size * values))
-    trainer.compile(optimizers[0], _checked_loss(loss), steps_per_execution=steps_per_execution, jit_compile=False)
+    trainer.compile(
+        optimizers[0], _checked_loss(loss, source.shape[-1]), steps_per_execution=steps_per_execution, jit_compile=False
+    )
 
     freezing = None
     if strategy == "pairwise":
@@ -176,11 +178,13 @@ def _copy(optimizer: keras.Optimizer | str) -> keras.Optimizer:
     return optimizer.from_config(optimizer.get_config())
 
 
-def _checked_loss(loss: Any) -> Any:
+def _checked_loss(loss: Any, channels: int) -> Any:
     try:
-        keras.losses.get(loss)
+        function = keras.losses.get(loss)
     except ValueError as error:
         raise ValueError(f"loss must be a Keras loss, such as mse, mae or binary_crossentropy; got {loss!r}") from error
+    if channels == 1 and getattr(function, "fn", function) is keras.losses.categorical_crossentropy:
+        raise ValueError("categorical_crossentropy is always zero on one channel; use binary_crossentropy")
     return loss
 
 

@@ -15,8 +15,9 @@ from .folders import open_folder
 from .preprocessing import Preprocessing, match_channels, resize
 from .samples import open_sample
 
-# A JPEG decodes several times faster at a fraction of its size. Three times the final size looks no different.
-DRAFT_MARGIN = 3
+# A large JPEG decodes several times faster at a fraction of its size. That rounds its size up, so at a small
+# size it would visibly shift the picture.
+SMALLEST_DRAFT = 360
 THREADS = min(16, os.cpu_count() or 1)
 
 
@@ -60,7 +61,7 @@ class Reader:
 
         def read(block: Block) -> np.ndarray | Unreadable:
             try:
-                images = block.read(DRAFT_MARGIN * max(size) if size else None)
+                images = block.read(max(SMALLEST_DRAFT, 2 * max(size)) if size else None)
                 if images.dtype.kind == "f":
                     if not (finite := np.isfinite(images).all(axis=(1, 2, 3))).all():
                         return Unreadable(block.names[finite.argmin()], "it holds NaN or infinite values")

@@ -54,7 +54,8 @@ def _check_whole(tiff: tifffile.TiffFile, pages: list[Any]) -> None:
     link = tiff.filehandle.read(tiff.tiff.offsetsize)
     if len(link) < tiff.tiff.offsetsize or struct.unpack(tiff.tiff.offsetformat, link)[0] >= tiff.filehandle.size:
         raise ValueError(f"it is cut short after page {len(pages)}")
-    if any(page.imagedepth > 1 for page in pages) or (tiff.imagej_metadata or {}).get("images", 0) > len(pages):
+    truncated = tiff.is_shaped and '"truncated": true' in pages[0].description
+    if truncated or pages[0].imagedepth > 1 or (tiff.imagej_metadata or {}).get("images", 0) > len(pages):
         raise ValueError("it is a stack that does not have a page for each plane; save it as an image sequence")
 
 
@@ -78,7 +79,7 @@ def _layout(pages: list[Any]) -> tuple[tuple[int, int, int], np.dtype, bool]:
         raise ValueError(f"its {page.bitspersample}-bit samples are not real numbers of a known type")
     size = (page.imagewidth, page.imagelength) if _orientation(page) > 4 else (page.imagelength, page.imagewidth)
     intensities = page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB)
-    profiled = page.photometric == PHOTOMETRIC.RGB and page.bitspersample == 8 and page.iccprofile is not None
+    profiled = page.photometric == PHOTOMETRIC.RGB and page.bitspersample == 8 and "InterColorProfile" in page.tags
     plain = intensities and page.bitspersample >= 8 and not profiled
     return (*size, len(pages) * (page.samplesperpixel - _has_alpha(page))), page.dtype, plain
 

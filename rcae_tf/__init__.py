@@ -1,9 +1,21 @@
 """The random-encoder contractive autoencoder of Oveneke et al. (arXiv:1611.09232), solved without gradient descent."""
 
+from .evaluation import predictor, relative_errors
 from .features import untrained
 from .noise import noise_variance
 from .solution import Solution
 from .statistics import Statistics
 from .training import SOLVERS, Result, gather, train
 
-__all__ = ["SOLVERS", "Result", "Solution", "Statistics", "gather", "noise_variance", "train", "untrained"]
+__all__ = [
+    "SOLVERS",
+    "Result",
+    "Solution",
+    "Statistics",
+    "gather",
+    "noise_variance",
+    "predictor",
+    "relative_errors",
+    "train",
+    "untrained",
+]

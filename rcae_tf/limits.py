@@ -20,6 +20,12 @@ def check_count(value: Any, name: str, least: int = 1) -> int:
     return int(value)
 
 
+def check_shape(shape: tuple[int, ...], expected: tuple[int | None, ...]) -> None:
+    if any(side not in (None, got) for side, got in zip(expected, shape, strict=True)):
+        wanted = ", ".join("any" if side is None else str(side) for side in expected)
+        raise ValueError(f"the images must be shaped ({wanted}), like those that were trained on; got {shape}")
+
+
 def check_kernel(shape: tuple[int, ...], kernel_size: int, subject: str) -> None:
     if kernel_size > (side := min(shape[:2])):
         remedy = f"a kernel size of at most {side} would fit" if side > 0 else "fewer layers would fit"

@@ -30,10 +30,11 @@ class Solution:
     def models(self) -> tuple[keras.Model, keras.Model, keras.Model]:
         """Return the autoencoder, encoder and decoder: functional models of stock layers, on images in [0, 1]."""
         images = keras.Input(self.encoder.input_shape, name="images")
-        encoder = keras.Model(images, self._encode(images), name="encoder")
-        codes = keras.Input(encoder.output_shape[1:], name="codes")
-        decoder = keras.Model(codes, self._decode(codes), name="decoder")
-        return keras.Model(images, decoder(encoder(images)), name="autoencoder"), encoder, decoder
+        codes = self._encode(images)
+        outputs = self._decode(codes)
+        ends = {"autoencoder": (images, outputs), "encoder": (images, codes), "decoder": (codes, outputs)}
+        autoencoder, encoder, decoder = (keras.Model(*pair, name=name) for name, pair in ends.items())
+        return autoencoder, encoder, decoder
 
     def _encode(self, images: keras.KerasTensor) -> keras.KerasTensor:
         kernel, bias = self.encoder.kernel, self.encoder.bias

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from .encoder import Encoder
 from .images import Images
-from .limits import check_contraction, check_count
+from .limits import check_contraction, check_count, check_shape
 from .signals import Signals
 from .solution import Solution
 
@@ -38,9 +38,7 @@ class Statistics(ABC):
     def update(self, images: Any, on_progress: Callable[[float], None] | None = None) -> Self:
         """Add an array or `tf.data.Dataset` of images. Under a `tf.distribute` strategy each replica reads a shard."""
         signals = images if isinstance(images, Signals) else Signals(Images(images))
-        expected = self.encoder.input_shape
-        if any(side not in (None, got) for side, got in zip(expected, signals.shape, strict=True)):
-            raise ValueError(f"these statistics are of images shaped {expected}; got {signals.shape}")
+        check_shape(signals.shape, self.encoder.input_shape)
         replicas = tf.distribute.get_strategy().num_replicas_in_sync
 
         def summarise(batches: Iterator[Any]) -> list[np.ndarray]:

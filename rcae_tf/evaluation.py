@@ -1,0 +1,97 @@
+"""Runs models and solutions over many images, in batches sized for their wide maps."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from .encoder import encode
+from .images import Images
+from .limits import check_shape
+from .solution import Solution
+from .transforms import from_spectra, to_spectra
+
+# Maps of this size stay in the processor's cache from one layer to the next.
+MAP_VALUES = 2**21
+
+
+def predictor(model: keras.Model) -> Callable[[Any], np.ndarray]:
+    """Return a function from images, in any form that `train` takes, to `model`'s float32 outputs. It traces once.
+
+    `model` is an autoencoder, encoder or features model, loaded or not.
+    """
+    widest = max([weight.shape[-1] for weight in model.trainable_weights], default=1)
+
+    @tf.function(input_signature=[tf.TensorSpec(model.input_shape)], autograph=False)
+    def run(batch: tf.Tensor) -> tf.Tensor:
+        return model(batch, training=False)
+
+    def predict(images: Any) -> np.ndarray:
+        checked = Images(images)
+        check_shape(checked.shape, model.input_shape[1:])
+        outputs, done = None, 0
+        for batch in checked.batches(_batch_size(checked, widest)):
+            part = run(batch).numpy()
+            if outputs is None:
+                outputs = np.empty((checked.count, *part.shape[1:]), np.float32)
+            outputs[done : done + len(part)] = part
+            done += len(part)
+        return np.asarray(outputs)
+
+    return predict
+
+
+def relative_errors(solutions: Sequence[Solution], images: Any, cropped: bool = True) -> list[float]:
+    """Return each solution's squared error as a share of the prepared images' energy: 1 for a blank output.
+
+    The solutions come from one set of statistics, so the images are encoded once for all of them.
+
+    Args:
+        cropped: use the models' w x w filters. Otherwise, those that the paper's two solvers found, as large as the
+            image; the exact solver's are the same either way.
+    """
+    encoder = solutions[0].encoder
+    if not all(encoder.equals(solution.encoder) for solution in solutions):
+        raise ValueError("the solutions must share one encoder")
+    checked = Images(images)
+    check_shape(checked.shape, encoder.input_shape)
+    decode = _spatial_decoder(solutions) if cropped or encoder.pads else _spectral_decoder(solutions)
+    margin = encoder.kernel_size - 1 if encoder.pads else 0
+    height, width, _ = checked.shape
+    errors, energy = np.zeros(len(solutions)), 0.0
+    for batch in checked.batches(_batch_size(checked, encoder.filters)):
+        signals = encoder.preparation.apply(batch).numpy()
+        canvases = np.pad(signals, ((0, 0), (margin, margin), (margin, margin), (0, 0)))
+        outputs = decode(encode(canvases, encoder.kernel, encoder.bias))[:, margin:, margin:][:, :height, :width]
+        differences = outputs.reshape(*signals.shape[:3], len(solutions), -1) - signals[:, :, :, None]
+        errors += np.square(differences, dtype=np.float64).sum(axis=(0, 1, 2, 4))
+        energy += np.square(signals, dtype=np.float64).sum()
+    return (errors / energy if energy else errors).tolist()
+
+
+def _spatial_decoder(solutions: Sequence[Solution]) -> Callable[[tf.Tensor], np.ndarray]:
+    kernel = tf.constant(np.concatenate([solution.filters for solution in solutions], axis=2))
+    size, _, channels, _ = kernel.shape
+
+    def decode(codes: tf.Tensor) -> np.ndarray:
+        count, height, width, _ = codes.shape
+        shape = (count, height + size - 1, width + size - 1, channels)
+        return tf.nn.conv2d_transpose(codes, kernel, shape, 1, "VALID").numpy()
+
+    return decode
+
+
+def _spectral_decoder(solutions: Sequence[Solution]) -> Callable[[tf.Tensor], np.ndarray]:
+    size = solutions[0].encoder.shape[:2]
+    filters = np.stack([to_spectra(solution.uncropped[None, :, :, 0], size)[0] for solution in solutions])
+
+    def decode(codes: tf.Tensor) -> np.ndarray:
+        return from_spectra(np.einsum("nkhw,lkhw->nlhw", to_spectra(codes, size), filters), size).numpy()
+
+    return decode
+
+
+def _batch_size(images: Images, maps: int) -> int:
+    return max(1, MAP_VALUES // (images.shape[0] * images.shape[1] * maps))

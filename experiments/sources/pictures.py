@@ -86,7 +86,7 @@ def _orientation(image: Image.Image) -> int:
     # Pillow turns a TIFF itself, and would decode a whole PNG to look for a tag that its header lacks.
     if image.format == "TIFF" or (image.format == "PNG" and "exif" not in image.info):
         return 1
-    orientation = image.getexif().get(ExifTags.Base.Orientation)
+    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
     return orientation if orientation in range(1, 9) else 1
 
 
@@ -100,7 +100,7 @@ def _is_grey(image: Image.Image) -> bool:
         colours = np.frombuffer(bytes(entries), np.uint8)
         colours = colours.reshape(3, -1).T if layout == "RGB;L" else colours.reshape(-1, len(layout))[:, :3]
         return bool((colours == colours[:, :1]).all())
-    if image.format == "PNG" and str(image.tile[0].args).startswith("LA"):  # type: ignore[attr-defined]
+    if image.format == "PNG" and "LA" in str(image.tile[0].args):  # type: ignore[attr-defined]
         return True  # Pillow calls 16-bit grey with alpha RGBA.
     return image.mode != "P" and Image.getmodebase(image.mode) == "L"
 

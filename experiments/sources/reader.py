@@ -85,7 +85,7 @@ class Reader:
         """Count, on a sample of the pixels, those that the intensity range cuts off."""
         low, high = preprocessing.range_in(images.dtype)
         sample = images.reshape(-1)[::31]
-        self._clipped += np.count_nonzero((sample < low) | (sample > high))
+        self._clipped += int(np.count_nonzero((sample < low) | (sample > high)))
         self._checked += sample.size
 
     def summary(self, preprocessing: Preprocessing, native_size: bool = False) -> str:

@@ -50,7 +50,7 @@ def _check_whole(tiff: tifffile.TiffFile, pages: list[Any]) -> None:
     """Refuse a file of which only some pages can be reached: tifffile just logs that."""
     if not pages:
         raise ValueError("it is cut short or has no pages")
-    tiff.filehandle.seek(tiff.pages.next_page_offset)
+    tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
     link = tiff.filehandle.read(tiff.tiff.offsetsize)
     if len(link) < tiff.tiff.offsetsize or struct.unpack(tiff.tiff.offsetformat, link)[0] >= tiff.filehandle.size:
         raise ValueError(f"it is cut short after page {len(pages)}")

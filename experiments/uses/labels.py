@@ -15,7 +15,7 @@ from ..sources.folders import EXTENSIONS
 DELIMITERS = ",;\t|"
 LABEL_HEADINGS = ("label", "labels", "class", "classes", "category", "classname", "target")
 NAME_HEADINGS = ("name", "filename", "file", "image", "imagename", "path", "filepath")
-MISSING = ("", "#n/a", "n/a", "na", "nan", "null")
+MISSING = ("", "#N/A", "N/A", "n/a", "NA", "NaN", "nan", "NULL")
 Row = tuple[int, list[str]]
 
 
@@ -59,8 +59,8 @@ def read_labels(path: Path, names: Sequence[str]) -> list[str]:
     width = max(len(header), max(name_column, label_column) + 1)
     labels = [""] * len(names)
     for line, cells in rows[first:]:
-        name, label = _cell(cells, name_column), " ".join(_cell(cells, label_column).split())
-        if label.lower() in MISSING or cells == header:
+        name, label = _cell(cells, name_column), _label(_cell(cells, label_column))
+        if label in MISSING or cells == header:
             continue
         if any(cells[width:]):
             raise ValueError(f"{path}, line {line}, has more cells than there are columns; put the label in quotes")
@@ -116,6 +116,12 @@ def _label_column(path: Path, header: list[str], rows: list[Row], name_column: i
 
 def _cell(cells: list[str], column: int) -> str:
     return cells[column] if column < len(cells) else ""
+
+
+def _label(cell: str) -> str:
+    """One spelling for what a spreadsheet shows as one value: pandas writes 2 as 2.0 in a column with gaps."""
+    text = " ".join(unicodedata.normalize("NFKC", cell).replace("\0", "").split())
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", text)
 
 
 def _heading(cell: str) -> str:

@@ -1,20 +1,16 @@
 """A run's saved models as functions on images, whichever library trained them."""
 
-from collections.abc import Callable
-
 import keras
 import numpy as np
-import tensorflow as tf
 
+import rcae_tf
 import scae
 
-from ..metrics import Predictor, chunks
+from ..metrics import Predictor
 from ..run_folder import Run
-from ..sources import to_unit
 
-# The values in a batch's widest layer: small enough to stay in the processor's cache.
-ACTIVATION_VALUES = 2**21
 TILE_SIDE = 384
+_LIBRARIES = {"scae": scae, "rcae": rcae_tf}
 
 
 def feature_model(run: Run) -> keras.Model:
@@ -23,30 +19,18 @@ def feature_model(run: Run) -> keras.Model:
 
 def untrained(run: Run, model: keras.Model) -> keras.Model:
     """The same network with fresh random weights."""
-    if run.kind == "scae":
-        return scae.untrained(model, seed=0)
-    import rcae_tf
-
-    return rcae_tf.untrained(model, seed=0)
+    return _LIBRARIES[run.kind].untrained(model, seed=0)
 
 
 def encoder(run: Run, model: keras.Model) -> Predictor:
     """The function from images to one vector each."""
-    predict = predictor(run, model)
+    predict = _LIBRARIES[run.kind].predictor(model)
     return lambda images: predict(images).reshape(len(images), -1)
 
 
-def predictor(run: Run, model: keras.Model) -> Predictor:
-    if run.kind == "scae":
-        return scae.predictor(model)
-    traced = tf.function(lambda batch: model(batch, training=False), reduce_retracing=True)
-    widest = max(layer.filters for layer in model.layers if hasattr(layer, "filters"))
-
-    def predict(images: np.ndarray) -> np.ndarray:
-        batches = chunks(images, ACTIVATION_VALUES * images.shape[-1] // widest)
-        return np.concatenate([traced(to_unit(batch)).numpy() for batch in batches])
-
-    return tiled(predict, reach(model)) if takes_any_size(model) and model.name == "autoencoder" else predict
+def reconstructor(run: Run, autoencoder: keras.Model) -> Predictor:
+    predict = _LIBRARIES[run.kind].predictor(autoencoder)
+    return tiled(predict, reach(autoencoder)) if takes_any_size(autoencoder) else predict
 
 
 def takes_any_size(model: keras.Model) -> bool:
@@ -58,7 +42,7 @@ def reach(model: keras.Model) -> int:
     return sum(max(layer.kernel_size) - 1 for layer in model.layers if hasattr(layer, "kernel_size"))
 
 
-def tiled(predict: Predictor, margin: int) -> Callable[[np.ndarray], np.ndarray]:
+def tiled(predict: Predictor, margin: int) -> Predictor:
     """Apply a convolutional map a tile at a time: a photograph's codes would fill gigabytes. The result is the same."""
 
     def predict_tiles(images: np.ndarray) -> np.ndarray:

@@ -24,11 +24,12 @@ def reconstruct(run: Run, data: str, claim: outputs.Claim, skip_unreadable: bool
     job = Job(run, data, skip_unreadable)
     blocks = list(job.reader.blocks())
     files = file_names(blocks, job.preprocessing.channels)
+    _check_apart(files.values(), claim.folder, Path(data))
     claim.add(files.values())
     from . import networks
 
     model = run.model("autoencoder")
-    predict = networks.predictor(run, model)
+    predict = networks.reconstructor(run, model)
     written: list[str] = []
     # Files move into place only when all are done, so a bad image late in the source costs no earlier result.
     staging = claim.folder / f"{outputs.UNFINISHED}images"
@@ -78,6 +79,13 @@ def file_names(blocks: Sequence[Block], channels: int) -> dict[str, str]:
         taken.add(_fold(file))
         files[name] = file
     return files
+
+
+def _check_apart(files: Iterable[str], out: Path, source: Path) -> None:
+    """With --out above the source, a subfolder of the source's own name would lead back into it."""
+    for folder in {(out / file).parent for file in files}:
+        if source.is_dir() and folder.resolve().is_relative_to(source.resolve()):
+            raise ValueError(f"--out {out} would put images in {folder}, which this command reads; choose another")
 
 
 def _fold(name: str) -> str:

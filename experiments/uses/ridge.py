@@ -7,6 +7,7 @@ standardised features. The Gram matrix is over features or over images, whicheve
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import psutil
@@ -136,7 +137,7 @@ class Ridge:
             blas.ssyrk(1.0, block.T, 1.0, self._gram, overwrite_c=True)
         self._summed_rows = rows
         columns = np.column_stack([np.full(len(rows), 1 / len(rows), np.float32), self.targets[rows] - prior])
-        sums = sum(block.T @ columns[span] for span, block in self._row_blocks(rows))
+        sums: Any = sum(block.T @ columns[span] for span, block in self._row_blocks(rows))
         return sums[:, 0], sums[:, 1:]
 
     def _row_blocks(self, rows: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
@@ -154,6 +155,8 @@ class Ridge:
 def _standardisation(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each feature's mean and deviation. A floor on the latter keeps nearly constant features from becoming noise."""
     blocks = list(spans(len(features), 4 * features.shape[1]))
-    mean = (sum(features[span].sum(axis=0, dtype=np.float64) for span in blocks) / len(features)).astype(np.float32)
-    variance = sum(np.square(features[span] - mean).sum(axis=0, dtype=np.float64) for span in blocks) / len(features)
+    total: Any = sum(features[span].sum(axis=0, dtype=np.float64) for span in blocks)
+    mean = (total / len(features)).astype(np.float32)
+    total = sum(np.square(features[span] - mean).sum(axis=0, dtype=np.float64) for span in blocks)
+    variance = total / len(features)
     return mean, np.sqrt(variance + (0.01 * variance.mean() or 1.0)).astype(np.float32)

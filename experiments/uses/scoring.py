@@ -25,7 +25,7 @@ def score(run: Run, data: str, out: Path, page: Path, skip_unreadable: bool = Fa
     job = Job(run, data, skip_unreadable)
     from . import networks
 
-    predict = networks.predictor(run, run.model("autoencoder"))
+    predict = networks.reconstructor(run, run.model("autoencoder"))
     rows: list[tuple[str, float, float, bool]] = []
     worst: list[tuple[int, np.ndarray, np.ndarray]] = []
     for batch in job.batches("Scoring"):

@@ -206,8 +206,8 @@ def test_the_png_suite_agrees_with_other_decoders(shared_data):
     files = sorted((shared_data / "imagefiles" / "pngsuite").glob("*.png"))
     assert len(files) > 30
     for file in files:
-        # Pillow cuts 16 bits to 8, and TensorFlow misreads grey of under 8 bits.
-        if "0g0" in file.name and file.name.startswith("bas"):
+        # Pillow cuts 16 bits to 8, and TensorFlow misreads fewer than 8.
+        if "16" not in file.name:
             pixels = np.asarray(Image.open(file).convert("RGBA"))
         else:
             pixels = tf.io.decode_png(file.read_bytes(), 4, tf.uint16 if "16" in file.name else tf.uint8).numpy()

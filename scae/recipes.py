@@ -1,11 +1,17 @@
 """The choices that the architecture leaves open: activations, loss, optimizer, batch size and stage lengths."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import keras
+from keras import ops
 
 from .freezing import PAPER_LAST_SHARE
+from .shampoo import Shampoo
+
+WARM_STEPS = 10
 
 
 @dataclass(frozen=True)
@@ -29,12 +35,28 @@ class Recipe:
     fits_sample: bool
 
 
+@keras.saving.register_keras_serializable("scae")
+class WarmThenDecay(keras.optimizers.schedules.LearningRateSchedule):
+    """A learning rate that rises for a twentieth of the steps, and then falls linearly to zero."""
+
+    def __init__(self, peak: float, steps: int) -> None:
+        self.peak, self.steps = peak, steps
+
+    def __call__(self, step: Any) -> Any:
+        step, warm = ops.cast(step, "float32"), max(self.steps / 20, WARM_STEPS)
+        return self.peak * ops.minimum((step + 1) / warm, ops.relu(self.steps - step) / (0.95 * self.steps))
+
+    def get_config(self) -> dict[str, float]:
+        return {"peak": self.peak, "steps": self.steps}
+
+
 def _tuned_optimizer(steps: int) -> keras.Optimizer:
-    warmup = max(1, steps // 20)
-    schedule = keras.optimizers.schedules.CosineDecay(
-        0.0, max(1, steps - warmup), warmup_target=5e-3, warmup_steps=warmup
-    )
-    return keras.optimizers.Adam(schedule)
+    return Shampoo(WarmThenDecay(0.02 * min(1, (1000 / steps) ** 0.25), steps))
+
+
+def _tuned_batch_size(count: int, values: int) -> int:
+    """A power of two that gives few images a hundred steps an epoch, and keeps a step on large images short."""
+    return 2 ** int(math.log2(max(2, min(max(8, count / 64), 128, 2**19 / values))))
 
 
 RECIPES = {
@@ -50,12 +72,12 @@ RECIPES = {
         fits_sample=False,
     ),
     "tuned": Recipe(
-        encoder_activation="leaky_relu",
+        encoder_activation="linear",
         code_activation="linear",
-        decoder_activation="leaky_relu",
+        decoder_activation="silu",
         loss="mean_squared_error",
         optimizer=_tuned_optimizer,
-        batch_size=lambda count, values: max(4, min(64, count // 16, 2**20 // values)),
+        batch_size=_tuned_batch_size,
         last_share=PAPER_LAST_SHARE,
         fits_sample=True,
     ),

@@ -11,6 +11,7 @@ from .fast_network import FastNetwork
 from .freezing import PairwiseFreezing
 from .images import as_pixels
 from .pairs import Pair, find_pairs, in_order
+from .shampoo import Shampoo
 
 Gradients = tuple[tf.Tensor, list[tf.Tensor], tf.Tensor | None]
 
@@ -117,6 +118,8 @@ class Trainer(keras.Model):
         images, targets, sample_weight = keras.utils.unpack_x_y_sample_weight(data)
         count = tf.cast(tf.shape(images)[0], tf.float32)
         loss, gradients, outputs = self._gradients(images, targets, sample_weight, features)
+        if isinstance(self.optimizer, Shampoo):
+            self.optimizer.refresh()
         replicas = tf.distribute.get_replica_context()
         if replicas.num_replicas_in_sync > 1:
             # The optimizer sums over replicas, whose parts of a batch may differ in size, or be empty.

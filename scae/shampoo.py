@@ -1,0 +1,93 @@
+"""The tuned recipe's optimizer."""
+
+import math
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+MOMENTUM = 0.9
+MEMORY = 0.98
+DAMPING = 1e-3
+KERNEL_STEP = 0.25
+LARGEST_FACTOR = 512
+
+
+class Shampoo(keras.optimizers.Optimizer):
+    """Steps along each kernel's momentum, whitened on both sides; biases follow Adam.
+
+    With a kernel's gradient G as a matrix (patch values, filters), L and R are running means of G G' and G' G, and the
+    step is L^(-1/2) M R^(-1/2) for the momentum M, scaled to a fixed root mean square. Neighbouring pixels are nearly
+    equal, so an autoencoder is badly conditioned in just the way that L undoes.
+
+    The inverse roots need an eigendecomposition, which XLA does slowly, so `Trainer` calls `refresh` outside XLA.
+    """
+
+    def __init__(self, learning_rate: Any = 0.01, name: str = "shampoo", **keywords: Any) -> None:
+        super().__init__(learning_rate=learning_rate, name=name, **keywords)
+
+    def build(self, variables: list[keras.Variable]) -> None:
+        super().build(variables)
+        self._momenta, self._squares, self._covariances, self._roots = [], [], [], []
+        for variable in variables:
+            sides = _factor_sides(tuple(variable.shape))
+            self._momenta.append(self.add_variable_from_reference(variable, "momentum"))
+            self._squares.append(self.add_variable(() if sides else variable.shape))
+            self._covariances.append([self.add_variable((side, side)) for side in sides])
+            self._roots.append([self.add_variable((side, side), "identity") for side in sides])
+
+    def update_step(self, gradient: tf.Tensor, variable: keras.Variable, learning_rate: tf.Tensor) -> None:
+        index = self._get_variable_index(variable)
+        momentum = _average(self._momenta[index], gradient, MOMENTUM)
+        if sides := _factor_sides(tuple(variable.shape)):
+            gradient = tf.reshape(gradient, sides)
+            step = tf.reshape(momentum, sides)
+            for axis, (covariance, root) in enumerate(zip(self._covariances[index], self._roots[index], strict=True)):
+                others = [other for other in range(len(sides)) if other != axis]
+                rows = tf.reshape(tf.transpose(gradient, [axis, *others]), (sides[axis], -1))
+                _average(covariance, _product(rows, tf.transpose(rows)), MEMORY)
+                # Each pass acts on the first axis and moves it last, which restores the order in the end.
+                step = tf.transpose(_product(root, tf.reshape(step, (sides[axis], -1))))
+            step = tf.reshape(KERNEL_STEP * step * tf.math.rsqrt(tf.reduce_mean(step**2) + 1e-30), variable.shape)
+        else:
+            count = tf.cast(self.iterations + 1, tf.float32)
+            square = _average(self._squares[index], gradient**2, MEMORY) / (1 - MEMORY**count)
+            step = momentum / (1 - MOMENTUM**count) / (tf.sqrt(square) + 1e-9)
+        self.assign_sub(variable, learning_rate * step)
+
+    def refresh(self) -> None:
+        """Recompute the inverse roots after steps 1, 4, 9, 16, ...: ever more rarely, as the statistics settle."""
+
+        def recompute() -> None:
+            for covariances, roots in zip(self._covariances, self._roots, strict=True):
+                for covariance, root in zip(covariances, roots, strict=True):
+                    root.value.assign(_inverse_root(covariance.value))
+
+        count = tf.cast(self.iterations, tf.float64)
+        tf.cond((count > 0) & (tf.round(tf.sqrt(count)) ** 2 == count), recompute, lambda: None)
+
+
+def _factor_sides(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """The shape in which a weight is whitened along every axis, or () if it follows Adam."""
+    if len(shape) < 2:
+        return ()
+    choices = ((math.prod(shape[:-1]), shape[-1]), (math.prod(shape[:-2]), *shape[-2:]))
+    return next((sides for sides in choices if max(sides) <= LARGEST_FACTOR), ())
+
+
+def _average(mean: keras.Variable, value: tf.Tensor, memory: float) -> tf.Tensor:
+    updated = memory * mean + (1 - memory) * value
+    mean.assign(updated)
+    return updated
+
+
+def _product(left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
+    return tf.matmul(left, right)
+
+
+def _inverse_root(covariance: tf.Tensor) -> tf.Tensor:
+    """(C / mean eigenvalue + DAMPING) ^ (-1/2). Damping makes it continuous, so that rounding is not amplified."""
+    scaled = tf.math.divide_no_nan(covariance, tf.reduce_mean(tf.linalg.diag_part(covariance)))
+    # A diverged run must reach the check that names the cause, rather than fail here.
+    values, vectors = tf.linalg.eigh(tf.where(tf.math.is_finite(scaled), scaled, 0.0) + DAMPING * tf.eye(scaled.shape[0]))
+    return tf.matmul(vectors * tf.math.rsqrt(tf.maximum(values, DAMPING)), vectors, transpose_b=True)

@@ -36,7 +36,7 @@ def fit_pca(images: np.ndarray, code_size: int) -> PrincipalComponents:
     started = time.perf_counter()
     sample = images[:: math.ceil(images.size / MOST_FITTED_VALUES)]
     # A copy, which is centred in place: scikit-learn would subtract the mean from the covariance, losing digits.
-    rows = np.require(to_unit(sample), requirements="CWO").reshape(len(sample), -1)
+    rows = np.require(to_unit(sample), requirements=["C", "W", "O"]).reshape(len(sample), -1)
     mean = rows.mean(axis=0, dtype=np.float64).astype(np.float32)
     rows -= mean
     count, values = rows.shape

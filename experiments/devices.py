@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -67,17 +68,25 @@ def join() -> Iterator[Team]:
     terminal.say(f"Waiting for the {workers} workers in TF_CONFIG to start.")
     import tensorflow as tf
 
-    errors = tf.errors
     try:
+        # The wait is in native code, where Python's own handler would never see Ctrl-C.
+        handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
         strategy = tf.distribute.MultiWorkerMirroredStrategy()
-        team = Team(workers, strategy.extended.should_checkpoint, strategy)
+        signal.signal(signal.SIGINT, handler)
+    except tf.errors.OpError as error:
+        raise ConnectionError(f"cannot join the workers in TF_CONFIG; is a port in use? {error.message}") from error
+    team = Team(workers, strategy.extended.should_checkpoint, strategy)
+    try:
         yield team
         # A worker that left now would look dead to a chief that is still writing the run.
         team.from_chief(b"")
-    except (errors.UnavailableError, errors.AbortedError, errors.CancelledError, errors.DeadlineExceededError) as error:
+    except (tf.errors.ResourceExhaustedError, tf.errors.InvalidArgumentError):
+        raise
+    except tf.errors.OpError as error:
+        # A lost peer surfaces under half a dozen error codes, depending on what it was doing.
         raise ConnectionError(
-            "another worker has stopped, or cannot be reached; see its output, then start every worker again "
-            "(cae train scae goes on from its last epoch with --resume)"
+            f"another worker has stopped, or cannot be reached ({type(error).__name__}); see its output, then start "
+            "every worker again (cae train scae goes on from its last epoch with --resume)"
         ) from error
 
 

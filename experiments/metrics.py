@@ -1,9 +1,12 @@
 """Reconstruction quality, computed a chunk at a time on a [0, 1] scale."""
 
+import functools
+import itertools
 import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from .sources import to_unit
 
@@ -11,7 +14,7 @@ Predictor = Callable[[np.ndarray], np.ndarray]
 PREDICTED_VALUES = 2**22
 CACHED_VALUES = 2**16
 WINDOW, SIGMA = 11, 1.5
-BAND_ROWS = 64
+TILE = 96
 
 
 def chunks(images: np.ndarray, values: int = PREDICTED_VALUES) -> Iterator[np.ndarray]:
@@ -27,21 +30,14 @@ def evaluate(predict: Predictor, images: np.ndarray) -> dict[str, float]:
     is the pair-wise paper's figure, Keras's binary accuracy: the share of pixels equal to their output rounded to 0 or
     1, which no grey pixel ever is. An all-black output scores "accuracy_floor", and a perfect one "accuracy_ceiling".
     """
-    totals = np.zeros(5)
+    totals, threads = np.zeros(5), ThreadpoolController()
     for chunk in chunks(images):
         outputs = np.asarray(predict(chunk), np.float32)
         if outputs.shape != chunk.shape:
             raise ValueError(f"images shaped {chunk.shape[1:]} were reconstructed as {outputs.shape[1:]}")
-        for stored, output in zip(chunks(chunk, CACHED_VALUES), chunks(outputs, CACHED_VALUES), strict=True):
-            original = to_unit(stored)
-            black = np.count_nonzero(original == 0)
-            totals += (
-                np.square(original - output).sum(),
-                ssim(original, output).sum() * original[0].size,
-                np.count_nonzero(original == (output > 0.5)),
-                black,
-                black + np.count_nonzero(original == 1),
-            )
+        # Sharing such small products between threads costs more than it saves, and far more on a busy machine.
+        with threads.limit(limits=1, user_api="blas"):
+            totals += sum(map(_totals, chunks(chunk, CACHED_VALUES), chunks(outputs, CACHED_VALUES)))
     mse, similarity, accuracy, floor, ceiling = (totals / images.size).tolist()
     if not math.isfinite(mse):
         raise FloatingPointError("the model's reconstructions are not finite")
@@ -66,25 +62,38 @@ def ssim(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     It is the usual form, as in `tf.image.ssim`: an 11 x 11 Gaussian window of deviation 1.5 at every position where it
     fits. The window is narrowed for an image smaller than itself.
     """
+    rows, columns = (side - min(WINDOW, side) + 1 for side in first.shape[1:3])
+    totals = np.zeros(len(first))
+    for top, left in itertools.product(range(0, rows, TILE), range(0, columns, TILE)):
+        tile = np.s_[:, top : top + TILE + WINDOW - 1, left : left + TILE + WINDOW - 1]
+        totals += _similarity_map(first[tile], second[tile]).sum(axis=(1, 2, 3), dtype=np.float64)
+    return totals / (rows * columns * first.shape[3])
+
+
+def _totals(stored: np.ndarray, output: np.ndarray) -> np.ndarray:
+    """Sums over pixels of squared error, similarity, "accurate" pixels, black ones, and black or white ones."""
+    original = to_unit(stored)
+    black = np.count_nonzero(original == 0)
+    error, similarity = np.square(original - output).sum(), ssim(original, output).sum() * original[0].size
+    accurate = np.count_nonzero(original == (output > 0.5))
+    return np.array([error, similarity, accurate, black, black + np.count_nonzero(original == 1)])
+
+
+def _similarity_map(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     first, second = (np.ascontiguousarray(np.moveaxis(images, -1, 1)) for images in (first, second))
     moments = np.stack([first, second, first * first + second * second, first * second])
-    mean_first, mean_second, squares, products = _blur_rows(_blur_rows(moments).swapaxes(-1, -2))
+    height, width = moments.shape[-2:]
+    across = (moments.reshape(-1, width) @ _blur_matrix(width)).reshape(*moments.shape[:-1], -1)
+    mean_first, mean_second, squares, products = _blur_matrix(height).T @ across
     cross, power = mean_first * mean_second, mean_first**2 + mean_second**2
     luminance = (2 * cross + 0.01**2) / (power + 0.01**2)
-    structure = (2 * (products - cross) + 0.03**2) / (squares - power + 0.03**2)
-    return (luminance * structure).mean(axis=(1, 2, 3), dtype=np.float64)
+    return luminance * (2 * (products - cross) + 0.03**2) / (squares - power + 0.03**2)
 
 
-def _blur_rows(planes: np.ndarray) -> np.ndarray:
-    """A valid Gaussian filter along the last axis, as products with a banded matrix, which beat a convolution."""
-    length = planes.shape[-1]
+@functools.cache
+def _blur_matrix(length: int) -> np.ndarray:
+    """The valid Gaussian filter as a banded matrix: on a tile that fits the cache, a product beats a convolution."""
     window = min(WINDOW, length)
-    offsets = np.arange(min(length, BAND_ROWS + window - 1))[:, None] - np.arange(min(length - window + 1, BAND_ROWS))
+    offsets = np.arange(length)[:, None] - np.arange(length - window + 1)
     band = np.exp(-0.5 * ((offsets - (window - 1) / 2) / SIGMA) ** 2) * ((offsets >= 0) & (offsets < window))
-    band = (band / band[:, 0].sum()).astype(np.float32)
-    rows = planes.reshape(-1, length)
-    blurred = np.empty((len(rows), length - window + 1), np.float32)
-    for start in range(0, blurred.shape[1], BAND_ROWS):
-        block, target = rows[:, start : start + len(band)], blurred[:, start : start + BAND_ROWS]
-        np.matmul(block, band[: block.shape[1], : target.shape[1]], out=target)
-    return blurred.reshape(*planes.shape[:-1], -1)
+    return (band / band[:, 0].sum()).astype(np.float32)

@@ -50,7 +50,7 @@ class Claim:
         """Remove the claimed files, and nothing else. Call it late, so that bad input leaves earlier results alone."""
         for path in self.existing():
             path.unlink()
-            _remove_empty(parent for parent in path.parents if self.folder in parent.parents)
+            remove_empty(parent for parent in path.parents if self.folder in parent.parents)
 
 
 @contextmanager
@@ -145,10 +145,10 @@ def _locked(folder: Path, name: str, out: Path) -> Iterator[None]:
         with suppress(OSError):
             (folder / name).unlink()
         lock.release()
-        _remove_empty(created)
+        remove_empty(created)
 
 
-def _remove_empty(folders: Iterable[Path]) -> None:
+def remove_empty(folders: Iterable[Path]) -> None:
     with suppress(OSError):
         for folder in folders:
             folder.rmdir()

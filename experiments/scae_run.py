@@ -106,7 +106,6 @@ class _Journal:
     def log(self, history: list[scae.Epoch]) -> Board:
         if not self.epochs:
             self._board = self._stack.enter_context(Board(self._folder / run_folder.LOGS))
-            self._board.hyperparameters(asdict(self._job.settings))
             # TensorBoard's relative time axis then shows the training clock, without pauses or evaluation.
             self._origin = time.time() - history[-1].seconds
         for epoch in history[self.epochs :]:
@@ -120,7 +119,7 @@ class _Journal:
 
 def _finish(folder: Path, job: Job, team: Team, result: scae.Result, board: Board) -> run_folder.Run:
     predict, test = scae.predictor(result.autoencoder), job.source.test.images
-    record = {
+    record: dict[str, Any] = {
         "settings": {**asdict(job.settings), **result.settings},
         "request": job.request,
         "data": {**job.source.description, "train_images": len(job.train), "held_out_images": len(job.held_out)},
@@ -144,6 +143,7 @@ def _finish(folder: Path, job: Job, team: Team, result: scae.Result, board: Boar
     kernel = result.encoder.get_layer("encoder_1").kernel.numpy()
     steps = result.history[-1].steps
     board.scalars({f"test/{name}": record["metrics"][name] for name in ("mse", "psnr", "ssim", "accuracy")}, steps)
+    board.hyperparameters(record["settings"])
     board.image("reconstructions", reconstructions, steps)
     board.filters("filters", kernel, steps)
     scae_report.write(folder / run_folder.REPORT, record, reconstructions, kernel)

@@ -89,6 +89,7 @@ def claim_comparison(out: Path, data: str, seeds: int, *, overwrite: bool, resum
             outputs.claim_folder(out, (RESULTS, run_folder.REPORT), sources=[data], overwrite=allowed, hint=hint)
         )
         for folder in sorted({*earlier, *(run_path(out, name, seed) for name in STRATEGIES for seed in range(seeds))}):
+            locks.callback(outputs.remove_empty, [folder])
             locks.enter_context(claim_run(folder, data, overwrite=overwrite, resume=resume))
             claim.add_patterns(f"{folder.relative_to(out)}/{pattern}" for pattern in run_folder.FILES)
         yield claim

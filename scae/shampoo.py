@@ -89,5 +89,7 @@ def _inverse_root(covariance: tf.Tensor) -> tf.Tensor:
     """(C / mean eigenvalue + DAMPING) ^ (-1/2). Damping makes it continuous, so that rounding is not amplified."""
     scaled = tf.math.divide_no_nan(covariance, tf.reduce_mean(tf.linalg.diag_part(covariance)))
     # A diverged run must reach the check that names the cause, rather than fail here.
-    values, vectors = tf.linalg.eigh(tf.where(tf.math.is_finite(scaled), scaled, 0.0) + DAMPING * tf.eye(scaled.shape[0]))
+    values, vectors = tf.linalg.eigh(
+        tf.where(tf.math.is_finite(scaled), scaled, 0.0) + DAMPING * tf.eye(scaled.shape[0])
+    )
     return tf.matmul(vectors * tf.math.rsqrt(tf.maximum(values, DAMPING)), vectors, transpose_b=True)

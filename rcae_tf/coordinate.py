@@ -28,19 +28,20 @@ class CoordinateStatistics(Statistics):
     def _zeros(self) -> list[np.ndarray]:
         height, width, _ = self.encoder.shape
         rows = (height * (width // 2 + 1), self.encoder.filters)
-        return [np.zeros((*rows, columns), np.complex64) for columns in (rows[1], rows[1], 1)]
+        # Real and imaginary parts lie side by side, since workers cannot sum complex tensors.
+        return [np.zeros((*rows, 2 * columns), np.float32) for columns in (rows[1], rows[1], 1)]
 
     def _batch_size(self, shape: tuple[int, ...]) -> int:
         return max(1, CODE_VALUES // (shape[0] * shape[1] * self.encoder.filters))
 
     def _add(self, sums: list[np.ndarray], signals: tf.Tensor) -> None:
         for total, part in zip(sums, _products(signals, self.encoder.kernel, self.encoder.bias), strict=True):
-            total += np.asarray(part)
+            total += np.asarray(part).view(np.float32)
 
     def _solve(self, contraction: float, cycles: int) -> np.ndarray:
         step = max(1, MATRIX_VALUES // self.encoder.filters**2)
         parts = [
-            _descend(*(total[start : start + step] for total in self.sums), contraction, cycles)
+            _descend(*(total[start : start + step].view(np.complex64) for total in self.sums), contraction, cycles)
             for start in range(0, len(self.sums[0]), step)
         ]
         size = self.encoder.shape[:2]

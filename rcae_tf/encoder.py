@@ -10,6 +10,10 @@ from .preparation import Preparation
 
 FILTER_DEVIATION = 0.1
 BIAS_DEVIATION = 0.01
+# A nearly linear encoder leads to the dual frame of its filters, which looks like noise whatever they are. One that
+# fires rarely makes each decoding filter resemble the patches that fire it.
+PATCH_RESPONSE = 1.3
+PATCH_BIAS = -3.0
 
 
 @dataclass(frozen=True)
@@ -66,19 +70,21 @@ def draw(
     deviation: float = FILTER_DEVIATION,
     patches_of: np.ndarray | None = None,
 ) -> Encoder:
-    """Draw Gaussian filters, or patches of the signals `patches_of` (n, H, W, C) with the same norm.
+    """Draw Gaussian filters, or sparsely firing ones from the patches of the signals `patches_of` (n, H, W, C).
 
     A grey preparation marks the paper's set-up, which has a bias for each position.
     """
     channels = 1 if preparation.grey else shape[2]
     kernel = generator.normal(0, deviation, (kernel_size, kernel_size, channels, filters))
-    if patches_of is not None:
-        patches = _patches(preparation.apply(patches_of).numpy(), kernel_size, filters, generator)
-        # A trace of the Gaussian draw gives a blank patch a direction.
-        patches += 1e-4 * kernel
-        kernel = patches * np.sqrt(np.sum(kernel**2, axis=(0, 1, 2)) / np.sum(patches**2, axis=(0, 1, 2)))
     positions = (shape[0] - kernel_size + 1, shape[1] - kernel_size + 1) if preparation.grey else ()
     bias = generator.normal(0, BIAS_DEVIATION, (*positions, filters))
+    if patches_of is not None:
+        signals = preparation.apply(patches_of).numpy()
+        # A trace of the Gaussian draw gives a blank patch a direction.
+        kernel = _patches(signals, kernel_size, filters, generator) + 1e-4 * kernel
+        responses = np.tensordot(_patches(signals, kernel_size, 4096, generator), kernel, [(0, 1, 2)] * 2)
+        spread = np.sqrt(np.mean(responses**2, axis=0))
+        kernel, bias = kernel * PATCH_RESPONSE / np.where(spread > 0, spread, 1), bias + PATCH_BIAS
     return Encoder(shape, preparation, kernel.astype(np.float32), bias.astype(np.float32))
 
 

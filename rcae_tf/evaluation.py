@@ -14,7 +14,7 @@ from .solution import Solution
 from .transforms import from_spectra, to_spectra
 
 # Maps of this size stay in the processor's cache from one layer to the next.
-MAP_VALUES = 2**21
+MAP_VALUES = 2**22
 
 
 def predictor(model: keras.Model) -> Callable[[Any], np.ndarray]:

@@ -7,10 +7,14 @@ import numpy as np
 from keras import layers, ops
 
 from .solution import Solution
-from .stock import convolution
+from .stock import convolution, with_weights
 
 LEARNED = "learned_filters"
-THRESHOLD = 0.5
+# For whitened images, which have unit variance. Chosen by cross-validation on CIFAR-10's training images.
+THRESHOLD = 1.0
+CONTRAST_FLOOR = 0.3
+# Keeps the square root's gradient finite, for those who go on to fine-tune.
+ROOT_FLOOR = 1e-4
 
 
 def build(
@@ -20,7 +24,8 @@ def build(
 
     Args:
         rectify: in place of the paper's tanh, keep the positive and negative parts of each response, as 2K maps.
-        pool: average the last maps over a `pool` x `pool` grid, and flatten them.
+        pool: average the last maps around the points of a `pool` x `pool` grid, into one vector, and halve the maps
+            between layers.
         feeds_layer: whether another layer will sit on these features.
     """
     encoders = [solution.encoder for solution in solutions]
@@ -28,14 +33,24 @@ def build(
     maps = images = keras.Input(encoders[0].input_shape if any_size else encoders[0].shape, name="images")
     for number, solution in enumerate(solutions, 1):
         signals = solution.encoder.preparation.forward_layers(maps)
+        shrink = layers.Identity()
+        if pool and (feeds_layer or number < len(solutions)):
+            shrink = layers.AveragePooling2D(2)
+        elif pool == 1:
+            shrink = layers.GlobalAveragePooling2D()
+        elif pool:
+            sides = (side - solution.encoder.kernel_size + 1 for side in signals.shape[1:3])
+            shrink = layers.AveragePooling2D([max(1, side // (2 * pool + 1)) for side in sides], padding="same")
         name = f"{LEARNED}_{number}"
         if rectify:
-            maps = _rectified(signals, solution.filters, name)
+            maps = _rectified(signals, solution, shrink, name)
         else:
-            maps = convolution(solution.filters, activation="tanh", name=name)(signals)
-        if pool and (feeds_layer or number < len(solutions)):
-            maps = layers.AveragePooling2D(2)(maps)
-    return keras.Model(images, _pooled(maps, pool) if pool and not feeds_layer else maps, name="features")
+            maps = shrink(convolution(solution.filters, activation="tanh", name=name)(signals))
+    if pool and not feeds_layer:
+        maps = maps if pool == 1 else _soft_grid(maps, pool)
+        # The root evens out the long tail of rectified means, which a linear classifier handles badly.
+        maps = ops.sqrt(ops.relu(maps) + ROOT_FLOOR) if rectify else maps
+    return keras.Model(images, maps, name="features")
 
 
 def untrained(features: keras.Model, seed: int = 0) -> keras.Model:
@@ -55,17 +70,22 @@ def untrained(features: keras.Model, seed: int = 0) -> keras.Model:
     return control
 
 
-def _rectified(signals: keras.KerasTensor, filters: np.ndarray, name: str) -> keras.KerasTensor:
-    responses = convolution(_unit_norm(filters), name=name)(signals)
-    return layers.ReLU()(ops.concatenate([responses, -responses], axis=-1))
+def _rectified(signals: keras.KerasTensor, solution: Solution, shrink: layers.Layer, name: str) -> keras.KerasTensor:
+    responses, threshold = convolution(_unit_norm(solution.filters), name=name)(signals), 0.0
+    if solution.encoder.preparation.whitening is not None:
+        energy = layers.AveragePooling2D(solution.encoder.kernel_size, 1)(ops.mean(ops.square(signals), -1, True))
+        responses, threshold = responses * ops.rsqrt(energy + CONTRAST_FLOOR), THRESHOLD
+    # relu(z - t) is max(z, t) - t, and the subtraction can wait until the maps are small.
+    above, below = shrink(ops.maximum(responses, threshold)), shrink(ops.minimum(responses, -threshold))
+    return ops.concatenate([above, ops.negative(below)], axis=-1) - threshold
 
 
-def _pooled(maps: keras.KerasTensor, grid: int) -> keras.KerasTensor:
-    if grid == 1:
-        return layers.GlobalAveragePooling2D()(maps)
-    strides = [side // grid for side in maps.shape[1:3]]
-    window = [side - stride * (grid - 1) for side, stride in zip(maps.shape[1:3], strides, strict=True)]
-    return layers.Flatten()(layers.AveragePooling2D(window, strides)(maps))
+def _soft_grid(maps: keras.KerasTensor, grid: int) -> keras.KerasTensor:
+    """Average in overlapping Gaussian windows, so that a small shift of the image changes the features little."""
+    offsets = ((np.arange(side)[:, None] + 0.5) * grid / side - np.arange(grid) - 0.5 for side in maps.shape[1:3])
+    windows = np.einsum("ha,wb->hwab", *(np.exp(-2 * offset**2) for offset in offsets)).reshape(*maps.shape[1:3], -1)
+    layer = layers.EinsumDense("bhwk,hwg->bgk", (grid**2, maps.shape[3]), trainable=False, name="pooling_windows")
+    return layers.Flatten()(with_weights(layer, maps.shape, windows / windows.sum(axis=(0, 1)))(maps))
 
 
 def _norms(filters: np.ndarray) -> np.ndarray:

@@ -86,8 +86,8 @@ def whitening(signals: Signals, grey: bool) -> Preparation:
 
     power, axes = np.linalg.eigh(signals.total(power_sum)[0] / (signals.images.count * np.prod(signals.shape[:2])))
     power = np.maximum(power, 0)
-    # The standardised signals have a mean power of 1, unless they are constant.
-    gain = (power + WHITENING_FLOOR) ** -0.5
+    # The standardised signals have a mean power of 1 in each channel, unless they are constant.
+    gain = (power + WHITENING_FLOOR * channels) ** -0.5
     gain /= np.sqrt(max(np.mean(power * gain**2), WHITENING_FLOOR))
     matrices = (axes * gain[..., None, :]) @ axes.swapaxes(-1, -2)
     return Preparation(grey, standard.mean, standard.scale, matrices.astype(np.float32))

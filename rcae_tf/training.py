@@ -88,10 +88,15 @@ def train(
     plan = _Plan(solver, kernel_size, seed, whiten, encoder, memory_limit)
     if contraction not in (None, "auto"):
         check_contraction(contraction)
-    elif contraction == "auto" and plan.whitens:
-        raise ValueError('contraction "auto" needs the exact solver without whitening, where it is a noise variance')
+    elif contraction == "auto" and (solver != "exact" or plan.whitens or encoder != "gaussian"):
+        raise ValueError(
+            'contraction "auto" is a noise variance, so it needs the exact solver without whitening, and the '
+            "Gaussian encoder"
+        )
     if cycles is not None:
         cycles = check_count(cycles, "cycles")
+        if solver == "exact":
+            raise ValueError("the exact solver has no cycles; they belong to the paper and coordinate solvers")
     checked = Images(images)
     pool = None if pool is None else check_count(pool, "pool")
     plan.check(checked.shape, layer_filters, rectify, pool)

@@ -55,7 +55,7 @@ def _download(builder: Any, name: str) -> None:
 
 def _find_feature(info: Any, kind: type, usual: str) -> str | None:
     features = dict(info.features.items()) if isinstance(info.features, tfds.features.FeaturesDict) else {}
-    keys = [key for key, feature in features.items() if isinstance(feature, kind)]
+    keys = [key for key, feature in features.items() if isinstance(feature, kind) and feature.np_dtype != np.float32]
     return usual if usual in keys else next(iter(keys), None)
 
 

@@ -18,6 +18,7 @@ from .samples import open_sample
 # A large JPEG decodes several times faster at a fraction of its size. That rounds its size up, so at a small
 # size it would visibly shift the picture.
 SMALLEST_DRAFT = 360
+NEARLY_BLACK = 0.1
 THREADS = min(16, os.cpu_count() or 1)
 
 
@@ -46,6 +47,7 @@ class Reader:
         self.notes = list(self.catalog.notes)
         self.count = 0
         self._clipped = self._checked = 0
+        self._brightest = 0.0
 
     def blocks(self) -> Iterator[Block]:
         for block in self.catalog.blocks:
@@ -82,11 +84,12 @@ class Reader:
             raise ValueError(f"There are no {'readable ' if self.skipped else ''}images in {self.source}.")
 
     def watch_range(self, images: np.ndarray, preprocessing: Preprocessing) -> None:
-        """Count, on a sample of the pixels, those that the intensity range cuts off."""
+        """Count, on a sample of the pixels, those that the intensity range cuts off, and note the brightest."""
         low, high = preprocessing.range_in(images.dtype)
         sample = images.reshape(-1)[::31]
         self._clipped += int(np.count_nonzero((sample < low) | (sample > high)))
         self._checked += sample.size
+        self._brightest = max(self._brightest, (float(images.max()) - low) / (high - low))
 
     def summary(self, preprocessing: Preprocessing, native_size: bool = False) -> str:
         counts = f"Read {self.count:,} images from {self.source} and skipped {len(self.skipped):,}"
@@ -94,6 +97,8 @@ class Reader:
         lines += [f"Skipped {each.name}: {each.reason}." for each in self.skipped]
         if self._clipped > self._checked / 1000:
             lines.append(f"{self._clipped / self._checked:.1%} of the pixels lie outside that range and are clipped.")
+        if self._brightest < NEARLY_BLACK:
+            lines.append(f"The images are nearly black: the brightest pixel is at {self._brightest:.1%} of that range.")
         return "\n".join(lines + self.notes)
 
     def _skip(self, unreadable: Unreadable, names: Iterable[str] = ()) -> None:

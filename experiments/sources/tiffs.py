@@ -61,7 +61,7 @@ def _check_whole(tiff: tifffile.TiffFile, pages: list[Any]) -> None:
 
 def _group_channels(tiff: tifffile.TiffFile, pages: list[Any]) -> list[list[Any]]:
     """The pages of each image: ImageJ and OME files keep each channel on a page of its own."""
-    if len(pages) > 1 and pages[0].samplesperpixel == 1:
+    if len(pages) > 1 and pages[0].samplesperpixel == 1 and _layout(pages[:1])[2]:
         series = tiff.series[0]
         outer = series.shape[:-2]
         axis = series.axes.find("C")

@@ -9,7 +9,7 @@ import scae
 from ..metrics import Predictor
 from ..run_folder import Run
 
-TILE_SIDE = 384
+TILE_SIDE = 512
 _LIBRARIES = {"scae": scae, "rcae": rcae_tf}
 
 

@@ -16,7 +16,8 @@ from scipy.linalg import blas
 
 from ..sources.catalog import spans
 
-STRENGTHS = tuple(10.0**power for power in range(-4, 5))
+STRENGTHS = tuple(10.0**power for power in range(4, -5, -1))
+STRONGEST_FOR_MANY = 10.0
 FOLDS = 5
 ENOUGH_TO_VALIDATE = 1000
 _BLOCK_BYTES = 64 << 20
@@ -75,7 +76,7 @@ class Ridge:
         solved = next(self._solve(rows, [strength]), None)
         if solved is None:
             return self.fit(rows, 10 * strength)
-        _, weights, bias = solved
+        weights, bias = solved
         if self._over_images:
             spread = np.zeros_like(self.targets)
             spread[rows] = weights
@@ -84,21 +85,26 @@ class Ridge:
         return Classifier(weights, bias - self.mean @ weights, strength)
 
     def _choose_strength(self, rows: np.ndarray) -> float:
-        errors = np.zeros(len(STRENGTHS))
-        for fitted, judged in folds(rows, self.classes) if len(rows) > 1 else []:
-            solutions = list(self._solve(fitted, STRENGTHS))
-            errors[: len(STRENGTHS) - len(solutions)] = np.inf
-            weights = np.hstack([weights for _, weights, _ in solutions])
-            if self._over_images:
-                products = self._gram[np.ix_(judged, fitted)] @ weights
-            else:
-                products = np.concatenate([block @ weights for _, block in self._row_blocks(judged)])
-            for (strength, _, bias), scores in zip(solutions, np.hsplit(products, len(solutions)), strict=True):
-                errors[STRENGTHS.index(strength)] += np.square(scores + bias - self.targets[judged]).sum()
-        return STRENGTHS[errors.argmin()]
+        splits = folds(rows, self.classes) if len(rows) > 1 else []
+        # With rows enough for one split, a solve is costly, the error is a smooth bowl, and little shrinkage is needed.
+        many = len(splits) == 1
+        strengths = [strength for strength in STRENGTHS if not many or strength <= STRONGEST_FOR_MANY]
+        totals = np.zeros(len(strengths))
+        for fitted, judged in splits:
+            errors = np.full(len(strengths), np.inf)
+            for index, (weights, bias) in enumerate(self._solve(fitted, strengths)):
+                if self._over_images:
+                    products = self._gram[np.ix_(judged, fitted)] @ weights
+                else:
+                    products = np.concatenate([block @ weights for _, block in self._row_blocks(judged)])
+                errors[index] = np.square(products + bias - self.targets[judged]).sum()
+                if many and errors[index] > errors.min():
+                    break
+            totals += errors
+        return strengths[totals.argmin()]
 
-    def _solve(self, rows: np.ndarray, strengths: Sequence[float]) -> Iterator[tuple[float, np.ndarray, np.ndarray]]:
-        """(strength, weights, bias), strongest first, until float32 cannot factor the system.
+    def _solve(self, rows: np.ndarray, strengths: Sequence[float]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """(weights, bias) for each strength in falling order, until float32 cannot factor the system.
 
         Over images, the weights are those of the Gram matrix's columns `rows`.
         """
@@ -109,7 +115,7 @@ class Ridge:
         else:
             centre, right = self._sum_rows(rows, prior)
         system = None
-        for strength in sorted(strengths, reverse=True):
+        for strength in strengths:
             del system  # Two of these may not fit in memory.
             # The bias is free, so the features are centred on the fitted rows.
             if self._over_images:
@@ -127,7 +133,7 @@ class Ridge:
             del factor
             if self._over_images:
                 weights -= weights.mean(axis=0)
-            yield strength, weights, prior - centre @ weights
+            yield weights, prior - centre @ weights
 
     def _sum_rows(self, rows: np.ndarray, prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Make the Gram matrix that of `rows`, and return their mean and their product with the centred targets."""

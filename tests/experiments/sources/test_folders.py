@@ -177,6 +177,14 @@ def test_a_run_applies_its_range_to_another_depth_as_a_share(tmp_path):
     np.testing.assert_allclose(to_unit(images[0, ..., 0]), ((pixels - 20.0) / 180).clip(0, 1), atol=1e-5)
 
 
+def test_data_that_a_runs_range_leaves_nearly_black_is_reported(tmp_path):
+    save(tmp_path / "eight", "a.png")
+    save(tmp_path / "twelve", "a.tif", top=4096, dtype=np.uint16)
+    eight = load_source(tmp_path / "eight")
+    assert "nearly black" not in eight.summary
+    assert "nearly black" in load_source(tmp_path / "twelve", preprocessing=eight.preprocessing).summary
+
+
 @given(st.sampled_from(["uint8", "uint16"]), st.integers(0, 100), st.integers(1, 155))
 def test_restoring_undoes_rescaling(dtype, low, span):
     preprocessing = Preprocessing(1, 1, 1, low, low + span, np.iinfo(dtype).max)

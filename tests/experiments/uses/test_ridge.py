@@ -32,9 +32,9 @@ def test_any_rows_in_any_order_of_fits_match_a_dense_solve(count, size, seed, st
             np.testing.assert_allclose(solver.fit(rows, strength).scores(features), dense.predict(standard), atol=1e-3)
 
 
-@pytest.mark.parametrize(("count", "size"), [(200, 20), (60, 100)])
+@pytest.mark.parametrize(("count", "size"), [(200, 20), (60, 100), (5000, 150)])
 def test_the_strength_is_the_one_that_dense_cross_validation_picks(count, size):
-    features, classes = problem(count, size, signal=0.3)
+    features, classes = problem(count, size, signal=0.3 if count < 1000 else 0.05)
     solver, rows, targets = ridge.Ridge(features, classes, 3), np.arange(count), np.eye(3)[classes]
     standard = (features.astype(float) - solver.mean) / solver.scale
 
@@ -43,7 +43,7 @@ def test_the_strength_is_the_one_that_dense_cross_validation_picks(count, size):
         return np.square(dense.predict(standard[judged]) - targets[judged]).sum()
 
     best = min(ridge.STRENGTHS, key=lambda each: sum(error(each, *fold) for fold in ridge.folds(rows, classes)))
-    assert ridge.STRENGTHS[0] < best < ridge.STRENGTHS[-1]
+    assert min(ridge.STRENGTHS) < best < max(ridge.STRENGTHS)
     assert solver.fit(rows).strength == best
 
 

@@ -1,6 +1,5 @@
 """The ``cae`` command: lists the subcommands, and turns their errors into one line."""
 
-import importlib
 import logging
 import os
 import sys
@@ -9,7 +8,7 @@ from typing import Any
 
 import typer
 
-from . import terminal
+from . import benchmark, compare, encode, probe, rcae_figures, reconstruct, score, terminal, train_rcae, train_scae
 
 EXPECTED_ERRORS = (ValueError, OSError, FloatingPointError, MemoryError)
 
@@ -21,14 +20,15 @@ def _application(**options: Any) -> typer.Typer:
 app = _application(help="Train convolutional autoencoders, and use them on your own images.", no_args_is_help=True)
 train = _application(help="Train a model and write a run folder.", no_args_is_help=True)
 app.add_typer(train, name="train")
-for _group, _name in [(train, "train_scae"), (train, "train_rcae")] + [
-    (app, name) for name in ("compare", "rcae_figures", "encode", "reconstruct", "score", "probe", "benchmark")
-]:
-    try:
-        _module = importlib.import_module(f".{_name}", __package__)
-    except ImportError:
-        continue
-    _group.command(_name.removeprefix("train_").replace("_", "-"))(_module.main)
+train.command("scae")(train_scae.main)
+train.command("rcae")(train_rcae.main)
+app.command("compare")(compare.main)
+app.command("rcae-figures")(rcae_figures.main)
+app.command("encode")(encode.main)
+app.command("reconstruct")(reconstruct.main)
+app.command("score")(score.main)
+app.command("probe")(probe.main)
+app.command("benchmark")(benchmark.main)
 
 
 def run(arguments: Sequence[str | os.PathLike[str] | int | float], application: typer.Typer = app) -> int:
@@ -70,7 +70,7 @@ def _explain(error: Exception) -> str | None:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     tensorflow = sys.modules.get("tensorflow")
     if tensorflow and isinstance(error, tensorflow.errors.ResourceExhaustedError):
-        return "out of memory; try a smaller --size, --batch-size or --filters"
+        return "out of memory; try a smaller --size, --batch-size, --filters or --kernel-size"
     if isinstance(error, EXPECTED_ERRORS):
         return str(error) or ("out of memory" if isinstance(error, MemoryError) else type(error).__name__)
     return None

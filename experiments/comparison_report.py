@@ -24,7 +24,7 @@ def result_table(results: Record) -> Table:
     stages = pairwise["stage_seconds"] if len(pairwise["stage_seconds"]) == len(results["settings"]["filters"]) else []
     rows = [
         row("training (s)", "seconds", ".1f"),
-        *([f"  stage {n}", _mean_and_spread(stage, ".1f"), "", ""] for n, stage in enumerate(stages, start=1)),
+        *([f"  stage {n} (s)", _mean_and_spread(stage, ".1f"), "", ""] for n, stage in enumerate(stages, start=1)),
         row("tracing (s)", "tracing_seconds", ".1f"),
         row(f"to MSE {pairwise['same_error']['mean']:.3g} (s)", "seconds_to_same_error", ".1f"),
         row("test MSE", "mse", ".5f" if pairwise["mse"]["mean"] > 1e-3 else ".2e"),

@@ -24,7 +24,7 @@ def finding(record: Record) -> str:
     quality, data = record["metrics"], record["data"]
     text = (
         f"After {record['timings']['seconds']:.1f} s of training, a code of {record['model']['code_size']:,} numbers "
-        f"reconstructs {data['test_images']:,} unseen images with an MSE of {quality['mse']:.3g}"
+        f"reconstructs the unseen images ({data['test_images']:,}) with an MSE of {quality['mse']:.3g}"
     )
     if learned(quality):
         return f"{text}, against {quality['mean_image_mse']:.3g} for the mean image."

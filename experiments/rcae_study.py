@@ -24,12 +24,12 @@ CONTRACTIONS = {
     "coordinate": (0, 0.1, PAPER_CONTRACTION, 1000),
     "exact": (0, 0.01, 1, PAPER_CONTRACTION),
 }
-# The coordinate solver's time grows with its statistics, so it is held to a size that a laptop has room for.
-MOST_COORDINATE_BYTES = 4 * 2**30
-TIMED_IMAGES = 16
+# The coordinate solver's time grows with its statistics, so it and the sweeps are held to a laptop's memory.
+MOST_COORDINATE_BYTES = MOST_SWEEP_BYTES = 4 * 2**30
+TIMED_IMAGES = 100
 # Each timing sweep holds the other two settings at no more than these, where all solvers are quick.
 SWEEP_SIZE, SWEEP_FILTERS = 48, 32
-SPACED_COUNTS = 5
+SPACED_COUNTS = 4
 # Up to this many values in the codes of one image, the paper's update is cheap enough to solve after every image.
 CHEAP_CODE_VALUES = 2**19
 
@@ -57,7 +57,13 @@ def run(source: Source, filters: int, kernel_size: int, train_count: int, test_c
             images = (_resized(each, sizes[solver]) for each in (train, test))
             solvers[solver], pictures[solver] = _errors(solver, empty.pop(solver), *images, update)
         with terminal.progress(f"Timing the {solver} solver") as update:
-            sweeps = _sweeps(partial(gather, solver=solver), train, filters, kernel_size, update)
+            sweeps = _sweeps(
+                partial(gather, solver=solver, memory_limit=min(memory, MOST_SWEEP_BYTES)),
+                train,
+                filters,
+                kernel_size,
+                update,
+            )
             solvers[solver]["scaling"] = dict(sweeps)
     settings = {"size": size, "filters": filters, "kernel_size": kernel_size, "seed": seed}
     counts = {"train_images": len(train), "test_images": len(test), "timed_images": min(TIMED_IMAGES, len(train))}
@@ -96,7 +102,7 @@ def _errors(
     solver: str, statistics: rcae_tf.Statistics, train: np.ndarray, test: np.ndarray, update: Callable[[float], None]
 ) -> tuple[Record, tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Follow the filters as images are added, then solve for each lambda, and judge on the held-out images."""
-    counts = np.unique(np.geomspace(min(2, len(train) - 1), len(train), SPACED_COUNTS).round().astype(int)).tolist()
+    counts = np.unique(np.geomspace(max(1, len(train) // 50), len(train), SPACED_COUNTS).round().astype(int)).tolist()
     if solver == "paper":
         cheap = statistics.encoder.bias.size <= CHEAP_CODE_VALUES
         counts = np.unique(np.geomspace(1, len(train), 4 * SPACED_COUNTS).round().astype(int)).tolist()
@@ -119,7 +125,8 @@ def _errors(
         update(0.7 + 0.2 * len(solutions) / len(contractions))
     cropped = rcae_tf.relative_errors(solutions, test)
     best = solutions[int(np.argmin(cropped))]
-    reconstruction = rcae_tf.predictor(best.models()[0])(test[:1])[0]
+    shown = solution if solver == "paper" else best
+    reconstruction = rcae_tf.predictor(shown.models()[0])(test[:1])[0]
     record = {
         "size": train.shape[1],
         "gather_seconds": gather_seconds,
@@ -130,6 +137,7 @@ def _errors(
         "best_contraction": best.contraction,
         "best_error": min(cropped),
         "error_at_paper_contraction": cropped[contractions.index(PAPER_CONTRACTION)],
+        "example_contraction": shown.contraction,
         "example_psnr": metrics.psnr(float(np.mean(np.square(reconstruction - test[0])))),
         "convergence": {
             "images": counts[1:],
@@ -139,7 +147,7 @@ def _errors(
             "last_change_over_filters": float(np.sqrt(changes[-1] / (np.mean(np.square(solution.filters)) or 1))),
         },
     }
-    return record, (best.filters, test[0], reconstruction)
+    return record, (shown.filters, test[0], reconstruction)
 
 
 def _sweeps(

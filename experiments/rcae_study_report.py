@@ -133,7 +133,7 @@ def _pictures(study: Study, name: str) -> list[report.Picture]:
     grid = report.filter_montage(filters, columns=int(np.ceil(np.sqrt(filters.shape[-1]))))
     return [
         report.picture(original, "An unseen image.", 290),
-        report.picture(grid, f"The {name} solver's filters at lambda {solver['best_contraction']:g}.", 290),
+        report.picture(grid, f"The {name} solver's filters at lambda {solver['example_contraction']:g}.", 290),
         report.picture(reconstruction, f"Its reconstruction: {solver['example_psnr']:.1f} dB.", 290),
     ]
 

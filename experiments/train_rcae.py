@@ -39,7 +39,7 @@ def main(
     ] = "gaussian",
     cycles: Annotated[
         int | None,
-        typer.Option(min=1, metavar="N", help="Cycles of coordinate descent: by default 1 (paper) or 20 (coordinate)."),
+        typer.Option(min=1, metavar="N", help="Cycles of coordinate descent: by default 1 (paper) or 10 (coordinate)."),
     ] = None,
     rectify: Annotated[
         bool, typer.Option(help="Make features of each response's positive and negative parts, not the paper's tanh.")

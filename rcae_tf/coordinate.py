@@ -19,7 +19,7 @@ class CoordinateStatistics(Statistics):
     """
 
     default_contraction = 16.5
-    default_cycles = 20
+    default_cycles = 10
 
     @staticmethod
     def bytes_needed(shape: tuple[int, ...], filters: int, kernel_size: int) -> int:

@@ -10,8 +10,8 @@ import tensorflow as tf
 from .encoder import encode
 from .images import Images
 from .limits import check_shape
-from .solution import Solution
-from .transforms import from_spectra, to_spectra
+from .solution import DECODING, Solution
+from .transforms import from_spectra, full_convolution, to_spectra
 
 # Maps of this size stay in the processor's cache from one layer to the next.
 MAP_VALUES = 2**22
@@ -23,10 +23,11 @@ def predictor(model: keras.Model) -> Callable[[Any], np.ndarray]:
     `model` is an autoencoder, encoder or features model, loaded or not.
     """
     widest = max([weight.shape[-1] for weight in model.trainable_weights], default=1)
+    quick = keras.models.clone_model(model, clone_function=lambda layer: layer, call_function=_call_quickly)
 
     @tf.function(input_signature=[tf.TensorSpec(model.input_shape)], autograph=False)
     def run(batch: tf.Tensor) -> tf.Tensor:
-        return model(batch, training=False)
+        return quick(batch, training=False)
 
     def predict(images: Any) -> np.ndarray:
         checked = Images(images)
@@ -41,6 +42,13 @@ def predictor(model: keras.Model) -> Callable[[Any], np.ndarray]:
         return np.asarray(outputs)
 
     return predict
+
+
+def _call_quickly(layer: keras.Operation, *arguments: Any, **options: Any) -> Any:
+    if layer.name != DECODING:
+        return layer(*arguments, **options)
+    shape = tuple(layer.compute_output_shape(arguments[0].shape)[1:])
+    return keras.layers.Lambda(lambda codes: full_convolution(codes, layer.kernel.value), shape)(arguments[0])
 
 
 def relative_errors(solutions: Sequence[Solution], images: Any, cropped: bool = True) -> list[float]:
@@ -61,7 +69,8 @@ def relative_errors(solutions: Sequence[Solution], images: Any, cropped: bool = 
     margin = encoder.kernel_size - 1 if encoder.pads else 0
     height, width, _ = checked.shape
     errors, energy = np.zeros(len(solutions)), 0.0
-    for batch in checked.batches(_batch_size(checked, encoder.filters)):
+    # Uncropped filters are as large as an image's codes, so several images share each reading of them.
+    for batch in checked.batches(_batch_size(checked, encoder.filters) * (1 if cropped else 4)):
         signals = encoder.preparation.apply(batch).numpy()
         canvases = np.pad(signals, ((0, 0), (margin, margin), (margin, margin), (0, 0)))
         outputs = decode(encode(canvases, encoder.kernel, encoder.bias))[:, margin:, margin:][:, :height, :width]
@@ -73,22 +82,17 @@ def relative_errors(solutions: Sequence[Solution], images: Any, cropped: bool = 
 
 def _spatial_decoder(solutions: Sequence[Solution]) -> Callable[[tf.Tensor], np.ndarray]:
     kernel = tf.constant(np.concatenate([solution.filters for solution in solutions], axis=2))
-    size, _, channels, _ = kernel.shape
-
-    def decode(codes: tf.Tensor) -> np.ndarray:
-        count, height, width, _ = codes.shape
-        shape = (count, height + size - 1, width + size - 1, channels)
-        return tf.nn.conv2d_transpose(codes, kernel, shape, 1, "VALID").numpy()
-
-    return decode
+    return lambda codes: full_convolution(codes, kernel).numpy()
 
 
 def _spectral_decoder(solutions: Sequence[Solution]) -> Callable[[tf.Tensor], np.ndarray]:
     size = solutions[0].encoder.shape[:2]
-    filters = np.stack([to_spectra(solution.uncropped[None, :, :, 0], size)[0] for solution in solutions])
+    spectra = [to_spectra(solution.uncropped[None, :, :, 0], size)[0] for solution in solutions]
+    filters = tf.transpose(spectra, (2, 3, 0, 1))
 
     def decode(codes: tf.Tensor) -> np.ndarray:
-        return from_spectra(np.einsum("nkhw,lkhw->nlhw", to_spectra(codes, size), filters), size).numpy()
+        outputs = filters @ tf.transpose(to_spectra(codes, size), (2, 3, 1, 0))
+        return from_spectra(tf.transpose(outputs, (3, 2, 0, 1)), size).numpy()
 
     return decode
 

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from . import tiling, toeplitz
 from .encoder import encode
 from .statistics import Statistics
-from .transforms import correlations
+from .transforms import Correlations
 
 # The cross-spectra cost the same to transform back however many blocks they sum, so blocks go in groups this large.
 BLOCKS_AT_ONCE = 48
@@ -51,11 +51,17 @@ class ExactStatistics(Statistics):
         reach = self.encoder.kernel_size - 1
         canvases = np.pad(signals, ((0, 0), (reach, reach), (reach, reach), (0, 0)))
         sums[3] += np.square(canvases).sum(dtype=np.float64)
+        of_codes, of_slopes = Correlations(reach), Correlations(reach)
         for pieces, sign in self._pieces(canvases):
             codes, right = _codes(pieces, self.encoder.kernel, self.encoder.bias)
-            parts = correlations(codes, reach), correlations(_slopes(codes), reach), right
-            for total, part in zip(sums, parts, strict=False):
-                (np.add if sign > 0 else np.subtract)(total, part, out=total)
+            sums[2] += sign * right.numpy()
+            of_codes.add(codes, sign)
+            codes = _slopes(codes)
+            of_slopes.add(codes, sign)
+            # A group's codes are the largest array here, and should not outlive it.
+            del codes
+        sums[0] += of_codes.total()
+        sums[1] += of_slopes.total()
 
     def _pieces(self, canvases: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
         """Yield the pieces of the canvases (n, h + w - 1, h' + w - 1, C) that give each group of blocks of codes."""
@@ -71,7 +77,7 @@ class ExactStatistics(Statistics):
 
     def _lags(self, contraction: float) -> np.ndarray:
         codes, slopes, _, _ = self.sums
-        overlaps = correlations(tf.constant(self.encoder.kernel), self.encoder.kernel_size - 1).numpy()
+        overlaps = Correlations(self.encoder.kernel_size - 1).add(tf.constant(self.encoder.kernel)).total()
         return codes + contraction * slopes * overlaps[::-1, ::-1]
 
     def _solve(self, contraction: float, cycles: int) -> np.ndarray:

@@ -9,6 +9,8 @@ from keras import layers, ops
 from .encoder import Encoder
 from .stock import convolution, with_weights
 
+DECODING = "decoding_filters"
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -48,7 +50,7 @@ class Solution:
 
     def _decode(self, codes: keras.KerasTensor) -> keras.KerasTensor:
         size, _, channels, _ = self.filters.shape
-        layer = layers.Conv2DTranspose(channels, size, use_bias=False, name="decoding_filters")
+        layer = layers.Conv2DTranspose(channels, size, use_bias=False, name=DECODING)
         signals = with_weights(layer, codes.shape, self.filters)(codes)
         if self.encoder.pads:
             signals = layers.Cropping2D(size - 1)(signals)

@@ -28,7 +28,7 @@ SOLVERS: dict[str, type[Statistics]] = {
 }
 ENCODERS = ("gaussian", "patches")
 # The variance itself is best for clean training images. Noisy ones also reward copying their noise, which takes more.
-NOISE_MULTIPLE = 3.0
+NOISE_MULTIPLE = 2.0
 
 
 @dataclass(frozen=True)

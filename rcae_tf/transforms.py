@@ -1,6 +1,7 @@
-"""The Fourier transforms that the solvers share."""
+"""The transforms that the solvers share."""
 
 from functools import lru_cache
+from typing import Self
 
 import numpy as np
 import tensorflow as tf
@@ -17,16 +18,38 @@ def from_spectra(spectra: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
     return tf.transpose(tf.signal.irfft2d(spectra, size), (0, 2, 3, 1))
 
 
-def correlations(blocks: tf.Tensor, reach: int) -> tf.Tensor:
-    """Return `C[t, k, j] = sum over blocks and p of block_k(p) block_j(p + t)`, for lags t from -reach to reach.
+def full_convolution(maps: tf.Tensor, filters: tf.Tensor) -> tf.Tensor:
+    """Return the sum over k of maps (n, h, h', K) convolved with filters (w, w, C, K), as `Conv2DTranspose` does.
 
-    Args:
-        blocks: float32 (h, w, n, K), taken to be zero beyond their edges.
-
-    Returns:
-        float32 (2 reach + 1, 2 reach + 1, K, K), with lag 0 in the middle.
+    Convolution kernels work on 16 output channels at once, so one or three leave them nearly idle. Here each row of
+    the filters is an output channel of its own, and the rows are shifted and added afterwards.
     """
-    return _correlations(blocks, *_matrices(blocks.shape[0], blocks.shape[1], reach))
+    size, _, channels, depth = filters.shape
+    by_row = tf.reshape(tf.transpose(filters[:, ::-1], (1, 3, 0, 2)), (1, size, depth, size * channels))
+    rows = tf.nn.conv2d(maps, by_row, 1, [(0, 0), (0, 0), (size - 1, size - 1), (0, 0)])
+    parts = enumerate(tf.split(rows, size, axis=3))
+    return tf.add_n([tf.pad(part, [(0, 0), (shift, size - 1 - shift), (0, 0), (0, 0)]) for shift, part in parts])
+
+
+class Correlations:
+    """Sums `C[t, k, j] = sum over p of block_k(p) block_j(p + t)` over blocks, for lags t from -reach to reach."""
+
+    def __init__(self, reach: int) -> None:
+        self._reach = reach
+        self._sums: tf.Tensor | float = 0.0
+
+    def add(self, blocks: tf.Tensor, sign: int = 1) -> Self:
+        """Add or subtract float32 blocks (h, w, n, K), which are taken to be zero beyond their edges."""
+        columns, rows, back_down, back_across = _matrices(blocks.shape[0], blocks.shape[1], self._reach)
+        self._sums += _hartley_sums(blocks, columns, rows, sign * back_down, back_across)
+        return self
+
+    def total(self) -> np.ndarray:
+        """Return float32 (2 reach + 1, 2 reach + 1, K, K), with lag 0 in the middle."""
+        sums = np.asarray(self._sums)
+        # With cas = cos + sin, 2 cas(-a - b) = cas(-a) cas(-b) + cas(a) cas(-b) + cas(-a) cas(b) - cas(a) cas(b).
+        half = (sums[::-1, ::-1] + sums[:, ::-1] + sums[::-1] - sums) / 4
+        return half + half[::-1, ::-1].swapaxes(2, 3)
 
 
 @lru_cache(maxsize=32)
@@ -50,7 +73,7 @@ def _matrices(height: int, width: int, reach: int) -> tuple[np.ndarray, ...]:
 
 
 @tf.function(input_signature=[tf.TensorSpec([None] * 4), *[tf.TensorSpec([None, None])] * 4], autograph=False)
-def _correlations(
+def _hartley_sums(
     blocks: tf.Tensor, columns: tf.Tensor, rows: tf.Tensor, back_down: tf.Tensor, back_across: tf.Tensor
 ) -> tf.Tensor:
     height, width, count, filters = tf.unstack(tf.shape(blocks))
@@ -67,8 +90,4 @@ def _correlations(
         return back_across @ tf.reshape(tf.matmul(left, right, transpose_a=True), (-1, filters * filters))
 
     partial = tf.map_fn(one_column_frequency, lines, parallel_iterations=2)
-    sums = tf.reshape(back_down @ tf.reshape(partial, (tf.shape(partial)[0], -1)), (lags, lags, filters, filters))
-    # With cas = cos + sin, 2 cas(-a - b) = cas(-a) cas(-b) + cas(a) cas(-b) + cas(-a) cas(b) - cas(a) cas(b).
-    flipped = tf.reverse(sums, [0])
-    half = (tf.reverse(flipped + sums, [1]) + flipped - sums) / 4
-    return half + tf.transpose(tf.reverse(half, [0, 1]), (0, 1, 3, 2))
+    return tf.reshape(back_down @ tf.reshape(partial, (tf.shape(partial)[0], -1)), (lags, lags, filters, filters))

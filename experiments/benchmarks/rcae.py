@@ -18,7 +18,7 @@ from .uses import measure
 
 IMAGES, SIDE, FILTERS, KERNEL_SIZE, CONTRACTION = 400, 64, 64, 7, 0.01
 NEAR = 1.02
-# The best of a search over the rate, the momentum and the batch size, on these same images.
+# On these images, rates from 3e-4 to 1e-3 did best among those up to 3e-2, and more momentum did not help.
 ADAM: dict[str, Any] = {"steps": 8000, "rate": 5e-4, "batch_size": 1, "momentum": 0.9}
 
 

@@ -59,7 +59,7 @@ def test_the_models_compute_the_solvers_function(results, images, kind):
     np.testing.assert_allclose(results[kind].encoder(images[:1])[0], codes, atol=1e-4)
     decoded = sum(signal.convolve(codes[..., k, None], solution.filters[..., k]) for k in range(12))
     decoded = decoded[margin:, margin:][:14, :17]
-    linear = results[kind].autoencoder.get_layer(index=-2 if kind == "paper" else -1).input
+    linear = results[kind].autoencoder.get_layer(index=-1).input
     unclipped = keras.Model(results[kind].autoencoder.input, linear)(images[:1])
     np.testing.assert_allclose(encoder.preparation.apply(unclipped)[0], decoded, atol=1e-3)
     error = np.square(decoded - prepared).sum() / np.square(prepared).sum()

@@ -14,7 +14,7 @@ sides = st.integers(1, 12)
 @example(2, 9, 2, 4)
 def test_correlations_equal_scipys(height, width, count, reach):
     blocks = np.random.default_rng(0).normal(size=(height, width, count, 3)).astype(np.float32)
-    found = transforms.correlations(tf.constant(blocks), reach).numpy()
+    found = transforms.Correlations(reach).add(tf.constant(blocks)).total()
     padded = np.pad(blocks, ((reach, reach), (reach, reach), (0, 0), (0, 0)))
     for k, j in np.ndindex(3, 3):
         expected = signal.correlate(padded[..., j], blocks[..., k], "valid")[..., 0]

@@ -10,7 +10,7 @@ from keras import layers
 from .recipes import find_recipe
 
 PAPER_FILTERS = (6, 16, 120)
-LARGEST_DEFAULT_CODE = 2000
+MOST_POSITIONS = 128
 
 
 def build(
@@ -78,12 +78,17 @@ def build(
 
 
 def default_filters(input_shape: Sequence[int], kernel_size: int = 5) -> tuple[int, ...]:
-    """Return the paper's filters, with as many more pairs as keep the code of a larger image small."""
-    filters: tuple[int, ...] = PAPER_FILTERS
-    limit = max(PAPER_FILTERS[-1], min(LARGEST_DEFAULT_CODE, math.prod(input_shape) // 4))
-    while filters[-1] * math.prod(_code_side(side, len(filters), kernel_size) for side in input_shape[:2]) > limit:
-        filters = (*filters[:-1], 32, filters[-1])
-    return filters
+    """Return the paper's filters for the paper's images, and more pairs for larger ones.
+
+    Pairs are added until the code has few positions. The innermost then gets as many filters, up to 120, as keep the
+    paper's 120 numbers for each 32 x 32 pixels. Depth alone could not: one more pair can shrink the code eighty-fold.
+    """
+    *outer, innermost = PAPER_FILTERS
+    sides = input_shape[:2]
+    while (positions := math.prod(_code_side(side, len(outer) + 1, kernel_size) for side in sides)) > MOST_POSITIONS:
+        outer.append(min(2 * outer[-1], 64))
+    code_size = innermost * max(1, math.prod(sides) / 32**2)
+    return (*outer, max(1, min(innermost, int(code_size / positions))))
 
 
 def untrained(model: keras.Model, seed: int = 0) -> keras.Model:

@@ -55,11 +55,12 @@ def test_the_seed_decides_the_weights():
 @pytest.mark.parametrize("shape", [(37, 53, 1), (64, 64, 3), (128, 128, 3), (512, 512, 1), (100, 700, 3)])
 def test_the_default_code_stays_much_smaller_than_the_image(shape):
     code = find_pairs(scae.build(shape, scae.default_filters(shape)))[-1].code_shape
-    assert math.prod(code) <= math.prod(shape) / 4
+    assert math.prod(shape[:2]) / 40 <= math.prod(code) <= math.prod(shape[:2]) / 8
 
 
 def test_the_default_for_the_papers_images_is_the_papers():
     assert scae.default_filters((28, 28, 1)) == scae.default_filters((32, 32, 3)) == (6, 16, 120)
+    assert [len(scae.default_filters((side, side, 3))) for side in (128, 256, 512)] == [4, 5, 6]
 
 
 def test_the_untrained_copy_shares_nothing():

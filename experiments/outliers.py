@@ -4,12 +4,13 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
+from scipy.ndimage import uniform_filter
 
 from .metrics import Predictor, chunks
 from .sources import to_unit
 
 FALSE_ALARM_RATE = 0.01
+SMOOTHING = 3
 
 
 def window_side(height: int, width: int) -> int:
@@ -17,24 +18,26 @@ def window_side(height: int, width: int) -> int:
     return min(height, width, max(3, round(math.sqrt(height * width) / 16)))
 
 
-def error_maps(images: np.ndarray, reconstructions: np.ndarray) -> np.ndarray:
-    """The squared error (N, H, W) on a [0, 1] scale, averaged over channels."""
-    difference = to_unit(images) - reconstructions
-    return np.einsum("nhwc,nhwc->nhw", difference, difference) / np.float32(images.shape[-1])
+def local_errors(differences: np.ndarray, window: int) -> np.ndarray:
+    """The error of every window inside (N, H, W, C) differences: (N, H - window + 1, W - window + 1).
 
-
-def local_means(maps: np.ndarray, window: int) -> np.ndarray:
-    """The mean of (N, H, W) maps over every window that lies wholly inside: (N, H - window + 1, W - window + 1)."""
-    for axis in (2, 1):
-        inside = slice(window // 2, maps.shape[axis] - (window - 1) // 2)
-        maps = uniform_filter1d(maps, window, axis)[(slice(None),) * axis + (inside,)]
-    return maps
+    Differences are smoothed before they are squared. Fine detail that the model cannot draw errs both ways and
+    cancels, while a mark errs one way and stays.
+    """
+    smooth = uniform_filter(differences, SMOOTHING, axes=(1, 2))
+    maps = np.einsum("nhwc,nhwc->nhw", smooth, smooth) / np.float32(smooth.shape[-1])
+    rows, columns = (slice(window // 2, side - (window - 1) // 2) for side in maps.shape[1:])
+    return uniform_filter(maps, window, axes=(1, 2))[:, rows, columns]
 
 
 def errors(images: np.ndarray, reconstructions: np.ndarray, window: int) -> np.ndarray:
-    """(N, 2): each image's mean squared error, and that of its worst window."""
-    maps = error_maps(images, reconstructions)
-    return np.stack([maps.mean(axis=(1, 2)), local_means(maps, window).max(axis=(1, 2))], axis=1)
+    """(N, 2): each image's mean squared error on a [0, 1] scale, and the error of its worst window.
+
+    The latter is never taken as less than the former, so that smoothing cannot hide noise over a whole image.
+    """
+    differences = to_unit(images) - reconstructions
+    mean = np.square(differences).mean(axis=(1, 2, 3))
+    return np.stack([mean, np.maximum(mean, local_errors(differences, window).max(axis=(1, 2)))], axis=1)
 
 
 def calibrate(predict: Predictor, held_out: np.ndarray) -> dict[str, Any]:

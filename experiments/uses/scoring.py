@@ -52,7 +52,7 @@ def score(run: Run, data: str, out: Path, page: Path, skip_unreadable: bool = Fa
 def _picture(row: tuple, image: np.ndarray, reconstruction: np.ndarray, calibration: dict[str, Any]) -> report.Picture:
     """The image, its reconstruction and its map of local errors, which shares one colour scale with all others."""
     window = calibration["window"]
-    local = outliers.local_means(outliers.error_maps(image[None], reconstruction[None]), window)[0]
+    local = outliers.local_errors((to_unit(image) - reconstruction)[None], window)[0]
     local = np.pad(local, (window // 2, (window - 1) // 2), mode="edge")
     heat = colormaps["inferno"](local / max(2 * calibration["threshold"], 1e-12))[..., :3]
     shown = [np.broadcast_to(to_unit(report.displayable(each)), heat.shape) for each in (image, reconstruction)]
@@ -68,9 +68,10 @@ def _sections(rows: list[Any], pictures: list[report.Picture], calibration: dict
     axes.set(xscale="log", xlabel="local error", ylabel="images")
     axes.legend(frameon=False)
     legend = (
-        "Each row of three is an image, its reconstruction, and the mean squared error over windows of "
+        "Each row of three is an image, its reconstruction, and their smoothed, squared difference over windows of "
         f"{calibration['window']} x {calibration['window']} pixels. The map is black at zero, red at the threshold "
-        "and pale yellow from twice that. An image's local error is the highest value in its map."
+        "and pale yellow from twice that. An image's local error is the highest value in its map, "
+        "or its mean error if that is higher."
     )
     return [
         report.Section("The worst images", [legend, *pictures]),

@@ -36,7 +36,7 @@ def train(claim: Claim | None, source: Source, settings: Record, max_images: int
         return
 
     predict, test = rcae_tf.predictor(result.autoencoder), source.test.images
-    record = {
+    record: Record = {
         "settings": {**result.settings, "max_images": max_images},
         "data": {**source.description, "train_images": len(training), "held_out_images": len(held_out)},
         "preprocessing": source.preprocessing.to_json(),

@@ -54,8 +54,8 @@ def run(source: Source, filters: int, kernel_size: int, train_count: int, test_c
     solvers, pictures = {}, {}
     for solver in SOLVERS:
         with terminal.progress(f"Errors of the {solver} solver") as update:
-            images = (_resized(each, sizes[solver]) for each in (train, test))
-            solvers[solver], pictures[solver] = _errors(solver, empty.pop(solver), *images, update)
+            seen, unseen = (_resized(each, sizes[solver]) for each in (train, test))
+            solvers[solver], pictures[solver] = _errors(solver, empty.pop(solver), seen, unseen, update)
         with terminal.progress(f"Timing the {solver} solver") as update:
             sweeps = _sweeps(
                 partial(gather, solver=solver, memory_limit=min(memory, MOST_SWEEP_BYTES)),

@@ -82,7 +82,7 @@ def draw(
         signals = preparation.apply(patches_of).numpy()
         # A trace of the Gaussian draw gives a blank patch a direction.
         kernel = _patches(signals, kernel_size, filters, generator) + 1e-4 * kernel
-        responses = np.tensordot(_patches(signals, kernel_size, 4096, generator), kernel, [(0, 1, 2)] * 2)
+        responses = np.tensordot(_patches(signals, kernel_size, 4096, generator), kernel, ((0, 1, 2), (0, 1, 2)))
         spread = np.sqrt(np.mean(responses**2, axis=0))
         kernel, bias = kernel * PATCH_RESPONSE / np.where(spread > 0, spread, 1), bias + PATCH_BIAS
     return Encoder(shape, preparation, kernel.astype(np.float32), bias.astype(np.float32))

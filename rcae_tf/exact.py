@@ -1,5 +1,6 @@
 """The exact solver: the best w x w decoding filters, under the true contractive penalty."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -71,7 +72,7 @@ class ExactStatistics(Statistics):
         for blocks in tiling.cover(canvases.shape[1] - reach, canvases.shape[2] - reach, reach, longest):
             windows = sliding_window_view(canvases, np.add(blocks.size, reach), axis=(1, 2))
             places = np.array([(image, *corner) for image in range(len(canvases)) for corner in blocks.corners])
-            at_once = max(BLOCKS_AT_ONCE, max(FEWEST_CODE_VALUES, 256 * depth**2) // (depth * np.prod(blocks.size)))
+            at_once = max(BLOCKS_AT_ONCE, max(FEWEST_CODE_VALUES, 256 * depth**2) // (depth * math.prod(blocks.size)))
             for group in np.array_split(places, -(-len(places) // at_once)):
                 yield windows[tuple(group.T)].transpose(0, 2, 3, 1), blocks.sign
 

@@ -16,8 +16,8 @@ class Images:
     """
 
     def __init__(self, images: Any) -> None:
-        self._source = _unbatched(images) if isinstance(images, tf.data.Dataset) else np.asarray(images)
-        parts = self._source.batch(1).as_numpy_iterator() if isinstance(images, tf.data.Dataset) else [self._source]
+        self._source: Any = _unbatched(images) if isinstance(images, tf.data.Dataset) else np.asarray(images)
+        parts = [self._source] if isinstance(self._source, np.ndarray) else self._source.batch(1).as_numpy_iterator()
         self.count = 0
         shapes = set()
         for part in parts:

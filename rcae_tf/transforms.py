@@ -82,8 +82,7 @@ def _hartley_sums(
 
     def one_column_frequency(line: tf.Tensor) -> tf.Tensor:
         spectra = tf.reshape(rows @ line, (-1, 2, count * filters))
-        real, imaginary = spectra[:, :1], spectra[:, 1:]
-        mixed = tf.concat([real + imaginary, imaginary - real], axis=1)
+        mixed = tf.constant([[1.0, 1.0], [-1.0, 1.0]]) @ spectra
         # A cross-spectrum has a symmetric real part and an antisymmetric imaginary one, so their sum holds both,
         # and that sum is one real product: half the work of a complex one.
         left, right = (tf.reshape(each, (-1, 2 * count, filters)) for each in (spectra, mixed))

@@ -53,7 +53,7 @@ def _download(builder: Any, name: str) -> None:
         ) from None
 
 
-def _find_feature(info: Any, kind: type, usual: str) -> str | None:
+def _find_feature(info: Any, kind: Any, usual: str) -> str | None:
     features = dict(info.features.items()) if isinstance(info.features, tfds.features.FeaturesDict) else {}
     keys = [key for key, feature in features.items() if isinstance(feature, kind) and feature.np_dtype != np.float32]
     return usual if usual in keys else next(iter(keys), None)

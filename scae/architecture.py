@@ -58,14 +58,13 @@ def build(
         offset = -scale * sample.mean(axis=(0, 1, 2), dtype="float64")
         chain.append(layers.Rescaling(scale, offset.tolist(), name="standardize"))
     for pair, count in enumerate(filters, start=1):
-        activation = settings.code_activation if pair == depth else settings.encoder_activation
-        chain.append(convolution(layers.Conv2D, count, activation, f"encoder_{pair}"))
+        chain.append(convolution(layers.Conv2D, count, settings.activation, f"encoder_{pair}"))
         if pair < depth:
             chain.append(layers.MaxPooling2D(2, name=f"pool_{pair}"))
     for pair, count in reversed(list(enumerate((channels, *filters[:-1]), start=1))):
         if pair < depth:
             chain.append(layers.UpSampling2D(2, name=f"upsample_{pair}"))
-        activation = "sigmoid" if pair == 1 else settings.decoder_activation
+        activation = {1: "sigmoid", 2: settings.second_decoder_activation}.get(pair, settings.activation)
         chain.append(convolution(layers.Conv2DTranspose, count, activation, f"decoder_{pair}"))
     if padded:
         chain.append(layers.Cropping2D(margins, name="crop"))

@@ -19,15 +19,15 @@ class Recipe:
     """How to train.
 
     Attributes:
+        activation: of every layer but the last two decoders. The very last has a sigmoid.
         optimizer: makes a stage's optimizer from its number of steps.
         batch_size: gives the batch size from the number of images and the number of values in one.
         last_share: the innermost pair's share of the epochs in pair-wise training.
         fits_sample: whether the initial model is fitted to a sample of the images.
     """
 
-    encoder_activation: str
-    code_activation: str
-    decoder_activation: str
+    activation: str
+    second_decoder_activation: str
     loss: str
     optimizer: Callable[[int], keras.Optimizer]
     batch_size: Callable[[int, int], int]
@@ -61,9 +61,8 @@ def _tuned_batch_size(count: int, values: int) -> int:
 
 RECIPES = {
     "paper": Recipe(
-        encoder_activation="relu",
-        code_activation="relu",
-        decoder_activation="relu",
+        activation="relu",
+        second_decoder_activation="relu",
         loss="binary_crossentropy",
         # The original Adadelta has no learning rate, which is a rate of 1; Keras defaults to 0.001.
         optimizer=lambda steps: keras.optimizers.Adadelta(learning_rate=1.0),
@@ -72,9 +71,8 @@ RECIPES = {
         fits_sample=False,
     ),
     "tuned": Recipe(
-        encoder_activation="linear",
-        code_activation="linear",
-        decoder_activation="silu",
+        activation="linear",
+        second_decoder_activation="silu",
         loss="mean_squared_error",
         optimizer=_tuned_optimizer,
         batch_size=_tuned_batch_size,

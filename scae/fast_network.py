@@ -12,6 +12,9 @@ from .images import as_pixels
 from .kernels import Differentiable
 from .pairs import Pair, decoders, encoders
 
+# Parts of a batch run side by side, and this many small images keep their patches in a core's own cache.
+PART_SIZE = 32
+
 
 class FastNetwork:
     """The network made of some pairs, of which the first `frozen` do not train.
@@ -31,7 +34,7 @@ class FastNetwork:
         self.features = fast.compiled(self._features)
 
     def gradient_function(self, loss: Any, weights: list[keras.Variable]) -> Callable[..., Any] | None:
-        """Return (images, targets, features) -> (loss, gradients), or None if the loss is not one that is known here."""
+        """Return (images, targets, features) -> (loss, gradients), or None for a loss that is not known here."""
         if _is_plain(loss, losses.MeanSquaredError, losses.mean_squared_error):
             mean_loss = self._squared_error
         elif _is_plain(loss, losses.BinaryCrossentropy, losses.binary_crossentropy):
@@ -41,13 +44,21 @@ class FastNetwork:
         else:
             return None
 
+        @fast.compiled
         def gradients(images: tf.Tensor, targets: tf.Tensor | None, features: tf.Tensor | None) -> Any:
             pixels = _batch_last(images)
             with tf.GradientTape() as tape:
                 value = mean_loss(pixels if targets is None else _batch_last(targets), self._logits(pixels, features))
             return value, tape.gradient(value, weights)
 
-        return fast.compiled(gradients)
+        def in_parts(*batch: Any) -> Any:
+            parts, rest = divmod(batch[0].shape[0] or 0, PART_SIZE)
+            if parts < 2 or rest:
+                return gradients(*batch)
+            pieces = [[None] * parts if tensor is None else tf.split(tensor, parts) for tensor in batch]
+            return _mean(list(map(gradients, *pieces)))
+
+        return in_parts
 
     def _features(self, images: tf.Tensor) -> tf.Tensor:
         features = fast.run(self._frozen, _batch_last(images))
@@ -63,6 +74,10 @@ class FastNetwork:
 
     def _squared_error(self, targets: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
         return tf.reduce_mean(tf.square(self._activation(logits) - targets))
+
+
+def _mean(results: list[Any]) -> Any:
+    return tf.nest.map_structure(lambda *parts: tf.add_n(parts) / len(parts), *results)
 
 
 def _batch_last(images: tf.Tensor) -> tf.Tensor:

@@ -44,6 +44,8 @@ class Feed(keras.callbacks.Callback):
 
         self._batch_size = batch_size
         options = tf.data.Options()
+        # There is nothing to tune, and stopping the tuner's thread can stall an epoch's end for a second.
+        options.autotune.enabled = False
         options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
         chunks = tf.data.Dataset.range(math.ceil(self._total / self._chunk_size)).map(read).prefetch(2)
         self.dataset = chunks.unbatch().apply(tf.data.experimental.assert_cardinality(steps)).with_options(options)

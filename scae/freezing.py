@@ -44,8 +44,8 @@ class PairwiseFreezing(keras.callbacks.Callback):
         self._steps_per_epoch = (self.params["steps"] or 0) if by_steps else 0
         if by_steps and (self.model.steps_per_execution > 1 or total * self._steps_per_epoch < stages):
             raise ValueError(
-                f"{total} epochs can be split among {stages} stages only by steps, which needs at least {stages} steps, "
-                "data of known length and steps_per_execution=1; give more epochs"
+                f"{total} epochs can be split among {stages} stages only by steps, which needs at least "
+                f"{stages} steps, data of known length and steps_per_execution=1; give more epochs"
             )
         lengths = stage_lengths(self.epochs or total * (self._steps_per_epoch or 1), stages, self.last_share)
         if not by_steps and sum(lengths) > total:

@@ -11,18 +11,31 @@ import tensorflow as tf
 from tensorflow.compiler.tf2xla.python import xla
 
 Differentiable = tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]
+ROWS, COLUMNS = 1, 2
 
 
 def convolve(images: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     """A valid Conv2D: (C, H, W, B) and a kernel (k, k, C, F) give (F, H - k + 1, W - k + 1, B)."""
-    size, _, _, filters = kernel.shape
-    return _mix(tf.transpose(tf.reshape(kernel, (-1, filters))), _patches(images, size))
+    size, _, channels, filters = kernel.shape
+    if images.shape[1:3] == (size, size):
+        patches = tf.reshape(tf.transpose(images, (1, 2, 0, 3)), (size * size * channels, 1, 1, -1))
+    else:
+        patches = _unfold(_unfold(images, size, COLUMNS), size, ROWS)
+    return _mix(tf.transpose(tf.reshape(kernel, (-1, filters))), patches)
 
 
 def convolve_transposed(codes: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     """A valid Conv2DTranspose: (F, H, W, B) and a kernel (k, k, C, F) give (C, H + k - 1, W + k - 1, B)."""
-    size, _, _, filters = kernel.shape
-    return _overlap_add(_mix(tf.reshape(kernel, (-1, filters)), codes), size)
+    size, _, channels, filters = kernel.shape
+    if channels >= 2 * filters:
+        # The codes are much the thinner side, so it moves less memory to shift their columns than the output's.
+        strips = _unfold(tf.pad(codes, [(0, 0), (0, 0), (size - 1, size - 1), (0, 0)]), size, COLUMNS)
+        weights = tf.reshape(tf.transpose(kernel[:, ::-1], (0, 2, 1, 3)), (size * channels, -1))
+        return _fold(_mix(weights, strips), size, ROWS)
+    patches = _mix(tf.reshape(kernel, (-1, filters)), codes)
+    if codes.shape[1:3] == (1, 1):
+        return tf.transpose(tf.reshape(patches, (size, size, channels, -1)), (2, 0, 1, 3))
+    return _fold(_fold(patches, size, ROWS), size, COLUMNS)
 
 
 def convolve_and_pool(images: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
@@ -50,20 +63,35 @@ def upsample_and_convolve(codes: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     return images[:, : 2 * codes.shape[1] + size - 1, : 2 * codes.shape[2] + size - 1]
 
 
+def _mix(weights: tf.Tensor, tensor: tf.Tensor) -> tf.Tensor:
+    """(F, C) times (C, H, W, B). Without the barriers XLA folds the reshapes in and leaves its fast matmul kernel."""
+    flat = _barrier(tf.reshape(_barrier(tensor), (tensor.shape[0], -1)))
+    mixed = _barrier(_product(_barrier(weights), flat))
+    return _barrier(tf.reshape(mixed, (weights.shape[0], *tensor.shape[1:3], -1)))
+
+
 @tf.custom_gradient
-def barrier(tensor: tf.Tensor) -> Differentiable:
+def _product(weights: tf.Tensor, flat: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tuple[tf.Tensor, ...]]]:
+    """A matrix product whose gradients transpose only the smaller operand, since XLA repacks what it transposes."""
+
+    def backward(gradient: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        if weights.shape[0] < weights.shape[1]:
+            of_weights = tf.transpose(_fence(tf.matmul(flat, gradient, transpose_b=True)))
+        else:
+            of_weights = tf.matmul(gradient, flat, transpose_b=True)
+        return of_weights, _fence(tf.transpose(weights)) @ gradient
+
+    return weights @ flat, backward
+
+
+@tf.custom_gradient
+def _barrier(tensor: tf.Tensor) -> Differentiable:
     """The identity, across which XLA may not rearrange, in either pass."""
     return _fence(tensor), _fence
 
 
 def _fence(tensor: tf.Tensor) -> tf.Tensor:
     return tf.ensure_shape(xla.optimization_barrier(tensor)[0], tensor.shape)
-
-
-def _mix(weights: tf.Tensor, tensor: tf.Tensor) -> tf.Tensor:
-    """(F, C) times (C, H, W, B). Without the barriers XLA folds the reshapes in and leaves its fast matmul kernel."""
-    flat = barrier(tf.reshape(barrier(tensor), (tensor.shape[0], -1)))
-    return barrier(tf.reshape(barrier(barrier(weights) @ flat), (weights.shape[0], *tensor.shape[1:3], -1)))
 
 
 def _shifted_copies(kernel: tf.Tensor) -> list[tf.Tensor]:
@@ -82,45 +110,28 @@ def _on_blocks(kernel: tf.Tensor) -> tf.Tensor:
     return tf.reshape(tf.transpose(kernel, (0, 2, 1, 3, 4, 5)), (side // 2, side // 2, 4 * channels, filters))
 
 
-def _patches(images: tf.Tensor, size: int) -> tf.Tensor:
-    return _adjoint_pair(_gather, _scatter, images, size)
+def _unfold(tensor: tf.Tensor, size: int, axis: int) -> tf.Tensor:
+    """Stack `size` shifted views along the channels, which shortens `axis` by size - 1."""
+    length = tensor.shape[axis] - size + 1
+
+    @tf.custom_gradient
+    def unfold(tensor: tf.Tensor) -> Differentiable:
+        views = [tensor[(slice(None),) * axis + (slice(shift, shift + length),)] for shift in range(size)]
+        return tf.concat(views, axis=0), lambda gradient: _fold(gradient, size, axis)
+
+    return unfold(tensor)
 
 
-def _overlap_add(patches: tf.Tensor, size: int) -> tf.Tensor:
-    return _adjoint_pair(_scatter, _gather, patches, size)
+def _fold(tensor: tf.Tensor, size: int, axis: int) -> tf.Tensor:
+    """Add each view back where it came from. As each other's gradients, the two fuse better than automatic ones."""
+    margins = [[(shift, size - 1 - shift) if each == axis else (0, 0) for each in range(4)] for shift in range(size)]
 
+    @tf.custom_gradient
+    def fold(tensor: tf.Tensor) -> Differentiable:
+        shifted = map(tf.pad, tf.split(tensor, size), margins)
+        return tf.add_n(list(shifted)), lambda gradient: _unfold(gradient, size, axis)
 
-def _adjoint_pair(
-    forward: Callable[[tf.Tensor, int], tf.Tensor],
-    backward: Callable[[tf.Tensor, int], tf.Tensor],
-    tensor: tf.Tensor,
-    size: int,
-) -> tf.Tensor:
-    """Apply a linear map whose gradient is its adjoint, which XLA fuses better than the automatic gradient."""
-    return tf.custom_gradient(lambda value: (forward(value, size), lambda gradient: backward(gradient, size)))(tensor)
-
-
-def _gather(images: tf.Tensor, size: int) -> tf.Tensor:
-    """(C, H, W, B) to every patch, (size * size * C, H - size + 1, W - size + 1, B)."""
-    channels, height, width, _ = images.shape
-    rows, columns = height - size + 1, width - size + 1
-    if rows == columns == 1:
-        return tf.reshape(tf.transpose(images, (1, 2, 0, 3)), (size * size * channels, 1, 1, -1))
-    shifts = product(range(size), repeat=2)
-    return tf.concat([images[:, row : row + rows, column : column + columns] for row, column in shifts], axis=0)
-
-
-def _scatter(patches: tf.Tensor, size: int) -> tf.Tensor:
-    """The adjoint of `_gather`: adds each patch back where it came from."""
-    length, rows, columns, _ = patches.shape
-    if rows == columns == 1:
-        return tf.transpose(tf.reshape(patches, (size, size, length // size**2, -1)), (2, 0, 1, 3))
-    return tf.add_n(
-        [
-            tf.pad(part, [(0, 0), (row, size - 1 - row), (column, size - 1 - column), (0, 0)])
-            for part, (row, column) in zip(tf.split(patches, size * size), product(range(size), repeat=2), strict=True)
-        ]
-    )
+    return fold(tensor)
 
 
 @tf.custom_gradient

@@ -45,9 +45,9 @@ class Shampoo(keras.optimizers.Optimizer):
             for axis, (covariance, root) in enumerate(zip(self._covariances[index], self._roots[index], strict=True)):
                 others = [other for other in range(len(sides)) if other != axis]
                 rows = tf.reshape(tf.transpose(gradient, [axis, *others]), (sides[axis], -1))
-                _average(covariance, _product(rows, tf.transpose(rows)), MEMORY)
+                _average(covariance, tf.matmul(rows, rows, transpose_b=True), MEMORY)
                 # Each pass acts on the first axis and moves it last, which restores the order in the end.
-                step = tf.transpose(_product(root, tf.reshape(step, (sides[axis], -1))))
+                step = tf.transpose(root.value @ tf.reshape(step, (sides[axis], -1)))
             step = tf.reshape(KERNEL_STEP * step * tf.math.rsqrt(tf.reduce_mean(step**2) + 1e-30), variable.shape)
         else:
             count = tf.cast(self.iterations + 1, tf.float32)
@@ -79,10 +79,6 @@ def _average(mean: keras.Variable, value: tf.Tensor, memory: float) -> tf.Tensor
     updated = memory * mean + (1 - memory) * value
     mean.assign(updated)
     return updated
-
-
-def _product(left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
-    return tf.matmul(left, right)
 
 
 def _inverse_root(covariance: tf.Tensor) -> tf.Tensor:

@@ -23,6 +23,9 @@ from .trainer import Trainer
 STRATEGIES = ("pairwise", "end-to-end")
 DEFAULT_STRATEGY = "end-to-end"
 VALUES_PER_EXECUTION = 2**22
+# Compiling takes as long as the fast path saves on about this many pixels; it also saves a fixed cost in each step.
+WORTH_COMPILING = 20_000_000
+STEP_COST = 15_000
 
 
 @dataclass(frozen=True)
@@ -91,7 +94,7 @@ def train(
         callbacks: ordinary Keras callbacks. Early stopping ends the current stage.
         model: an autoencoder to train in place, instead of a new one of `filters` and `kernel_size`.
         optimizer: each stage trains with a fresh copy of it.
-        fast: False runs stock layers and caches nothing.
+        fast: False runs stock layers and caches nothing. So does a job too short to repay compiling.
         filters: the filters of each pair; by default the paper's, with more pairs for a larger image.
         state: go on from a state that `on_epoch` received in a call with the same arguments.
         on_epoch: called with the whole state after each epoch.
@@ -118,12 +121,13 @@ def train(
         sample = source.sample(seed) if defaults.fits_sample else None
         model = build(source.shape, filters, kernel_size, recipe=recipe, seed=seed, sample=sample)
     _check_model(model, source.shape)
-    trainer = Trainer(model, fast=fast)
 
     values = math.prod(source.shape)
     batch_size = min(batch_size or defaults.batch_size(source.count, values), source.count)
-    stages = count_stages(trainer.pairs) if strategy == "pairwise" else 1
     total = int(np.sum(epochs))
+    work = total * (source.count * math.prod(source.shape[:2]) + STEP_COST * source.count / batch_size)
+    trainer = Trainer(model, fast=fast and work >= WORTH_COMPILING)
+    stages = count_stages(trainer.pairs) if strategy == "pairwise" else 1
     steps = max(math.ceil(source.count / batch_size), math.ceil(stages / total))
     by_steps = np.ndim(epochs) == 0 and total < stages
     split = (

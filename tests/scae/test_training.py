@@ -8,7 +8,7 @@ from keras import layers
 from sklearn.decomposition import PCA
 
 import scae
-from scae import feed
+from scae import feed, training
 
 SMALL = {"filters": (3, 8), "kernel_size": 3, "batch_size": 20}
 STOCK = {**SMALL, "recipe": "paper", "fast": False}
@@ -83,6 +83,11 @@ def test_the_seed_decides_the_result_and_both_strategies_start_alike(blobs):
     assert all(map(np.array_equal, starts[0], starts[2]))
 
 
+def test_a_short_job_is_not_compiled(blobs, monkeypatch):
+    monkeypatch.setattr(training, "WORTH_COMPILING", 10**6)
+    assert not scae.train(blobs, epochs=1, **SMALL).fast
+
+
 def test_early_stopping_ends_the_stage(blobs):
     stopping = keras.callbacks.EarlyStopping(min_delta=1, patience=1, restore_best_weights=True)
     result = scae.train(blobs, strategy="pairwise", epochs=(5, 5), validation=blobs, callbacks=[stopping], **STOCK)
@@ -132,9 +137,9 @@ def test_a_branching_model_trains_end_to_end_only(blobs):
 
 
 def test_the_defaults_beat_pca_on_digits(digits):
-    training, held_out = digits[:4000], digits[4000:]
-    error = scae.train(training, validation=held_out).history[-1].validation_mse
-    pca, flat = PCA(120, random_state=0).fit(training.reshape(4000, -1) / 255), held_out.reshape(1000, -1) / 255
+    images, held_out = digits[:4000], digits[4000:]
+    error = scae.train(images, validation=held_out).history[-1].validation_mse
+    pca, flat = PCA(120, random_state=0).fit(images.reshape(4000, -1) / 255), held_out.reshape(1000, -1) / 255
     assert error < np.square(pca.inverse_transform(pca.transform(flat)).clip(0, 1) - flat).mean()
 
 

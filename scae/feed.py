@@ -24,11 +24,15 @@ class Feed(keras.callbacks.Callback):
 
     Args:
         stage_epochs: the length of each pair-wise stage; empty where nothing should be cached.
+        shift: move each image at random by up to a pixel each way, repeating its edge.
     """
 
-    def __init__(self, images: Images, batch_size: int, steps: int, seed: int, stage_epochs: list[int]) -> None:
+    def __init__(
+        self, images: Images, batch_size: int, steps: int, seed: int, stage_epochs: list[int], shift: bool
+    ) -> None:
         super().__init__()
-        self._images, self._seed, self._stage_epochs = images, seed, stage_epochs
+        self._images, self._seed, self._stage_epochs = images, seed, [] if shift else stage_epochs
+        self._shift = shift
         self._total = steps * batch_size
         self._chunk_size = batch_size * max(1, CHUNK_VALUES // 4 // (batch_size * math.prod(images.shape)))
         self._features: np.ndarray | None = None
@@ -57,6 +61,7 @@ class Feed(keras.callbacks.Callback):
                 self._features = map_batches(self.model.network.features, self._images)
                 self.model.network.cached = True
         self._chunks = self._images.shuffled(self._total, self._chunk_size, [self._seed, epoch])
+        self._random = np.random.default_rng([self._seed, epoch, 1])
 
     def _should_cache(self) -> bool:
         if not (self._stage_epochs and self.model.fast and self._images.array is not None and self.model.stage > 1):
@@ -67,6 +72,14 @@ class Feed(keras.callbacks.Callback):
 
     def _next_chunk(self) -> tuple[np.ndarray, np.ndarray]:
         pixels, indices = next(self._chunks)
+        pixels = shifted(pixels, self._random) if self._shift else pixels
         features = np.empty((len(pixels), 0), "float32") if self._features is None else self._features[indices]
         batches = (len(pixels) // self._batch_size, self._batch_size)
         return pixels.reshape(*batches, *pixels.shape[1:]), features.reshape(*batches, features.shape[1])
+
+
+def shifted(images: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Return images (N, H, W, C), each moved by -1, 0 or 1 pixels along both axes."""
+    padded = np.pad(images, [(0, 0), (1, 1), (1, 1), (0, 0)], "edge")
+    windows = np.lib.stride_tricks.sliding_window_view(padded, images.shape[1:], axis=(1, 2, 3))
+    return windows[np.arange(len(images)), *random.integers(3, size=(2, len(images))), 0]

@@ -24,6 +24,7 @@ class Recipe:
         batch_size: gives the batch size from the number of images and the number of values in one.
         last_share: the innermost pair's share of the epochs in pair-wise training.
         fits_sample: whether the initial model is fitted to a sample of the images.
+        shift_below: fewer images than this are shifted at random, since the model would learn them by heart.
     """
 
     activation: str
@@ -33,6 +34,7 @@ class Recipe:
     batch_size: Callable[[int, int], int]
     last_share: float
     fits_sample: bool
+    shift_below: int
 
 
 @keras.saving.register_keras_serializable("scae")
@@ -51,7 +53,11 @@ class WarmThenDecay(keras.optimizers.schedules.LearningRateSchedule):
 
 
 def _tuned_optimizer(steps: int) -> keras.Optimizer:
-    return Shampoo(WarmThenDecay(0.02 * min(1, (1000 / steps) ** 0.25), steps))
+    """A longer stage takes smaller steps. Weight decay forgets the random start, by about e^-5 in a long stage."""
+    rate = 0.02 * min(1, (2000 / steps) ** 0.25)
+    optimizer = Shampoo(WarmThenDecay(rate, steps), weight_decay=min(0.3, 10 / (rate * steps)))
+    optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
+    return optimizer
 
 
 def _tuned_batch_size(count: int, values: int) -> int:
@@ -69,6 +75,7 @@ RECIPES = {
         batch_size=lambda count, values: 128,
         last_share=PAPER_LAST_SHARE,
         fits_sample=False,
+        shift_below=0,
     ),
     "tuned": Recipe(
         activation="linear",
@@ -78,6 +85,7 @@ RECIPES = {
         batch_size=_tuned_batch_size,
         last_share=PAPER_LAST_SHARE,
         fits_sample=True,
+        shift_below=4000,
     ),
 }
 

@@ -93,7 +93,7 @@ def train(
         validation: images on which `val_loss` and `val_mse` are measured after each epoch.
         callbacks: ordinary Keras callbacks. Early stopping ends the current stage.
         model: an autoencoder to train in place, instead of a new one of `filters` and `kernel_size`.
-        optimizer: each stage trains with a fresh copy of it.
+        optimizer: each stage trains with a fresh copy of it. Giving one turns off the recipe's regularisation.
         fast: False runs stock layers and caches nothing. So does a job too short to repay compiling.
         filters: the filters of each pair; by default the paper's, with more pairs for a larger image.
         state: go on from a state that `on_epoch` received in a call with the same arguments.
@@ -148,7 +148,8 @@ def train(
     if strategy == "pairwise":
         freezing = PairwiseFreezing(None if by_steps else lengths, optimizers)
         freezing.last_share = defaults.last_share
-    feed = Feed(source, batch_size, steps, seed, lengths if freezing and not by_steps else [])
+    shift = optimizer is None and source.count < defaults.shift_below
+    feed = Feed(source, batch_size, steps, seed, lengths if freezing and not by_steps else [], shift)
     recorder = Recorder(clock, freezing, state, on_epoch, on_progress)
     if state:
         assign(model.variables, state.variables)
@@ -170,6 +171,7 @@ def train(
         "loss": loss if isinstance(loss, str) else getattr(loss, "name", None) or getattr(loss, "__name__", "custom"),
         "optimizer": type(optimizers[0]).__name__,
         "batch_size": batch_size,
+        "shift": shift,
         "fast": trainer.fast,
     }
     encoder = connect(encoders(pairs), source.shape, "encoder") if pairs else None

@@ -1,10 +1,12 @@
 import io
+from itertools import product
 
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 from keras import layers
+from scipy import ndimage
 from sklearn.decomposition import PCA
 
 import scae
@@ -81,6 +83,14 @@ def test_the_seed_decides_the_result_and_both_strategies_start_alike(blobs):
     assert same_weights(first, again)
     assert not same_weights(first, other)
     assert all(map(np.array_equal, starts[0], starts[2]))
+
+
+def test_a_shift_is_one_of_the_nine_and_all_occur():
+    image = np.arange(5 * 4 * 2).reshape(5, 4, 2)
+    nine = {
+        ndimage.shift(image, (*move, 0), order=0, mode="nearest").tobytes() for move in product((-1, 0, 1), repeat=2)
+    }
+    assert {each.tobytes() for each in feed.shifted(np.stack([image] * 200), np.random.default_rng(0))} == nine
 
 
 def test_a_short_job_is_not_compiled(blobs, monkeypatch):

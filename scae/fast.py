@@ -1,12 +1,11 @@
-"""The fast path: recognises runs of stock layers, and computes the same function with `kernels`."""
+"""The fast path: recognises runs of stock layers, and computes the same function with faster kernels."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from types import ModuleType
 
 import tensorflow as tf
 from keras import activations, layers
-
-from . import kernels
 
 Operation = Callable[[tf.Tensor], tf.Tensor]
 
@@ -23,17 +22,11 @@ MONOTONIC = (
 )
 ELEMENTWISE = (*MONOTONIC, activations.silu, activations.gelu)
 
-compiled = tf.function(jit_compile=True, autograph=False)
 
+def translate(chain: Sequence[layers.Layer], kernels: ModuleType) -> list[Operation] | None:
+    """Return operations that equal the layers, or None if any layer is not recognised.
 
-def swap_layout(images: tf.Tensor) -> tf.Tensor:
-    """(B, H, W, C) to (C, H, W, B), or back."""
-    return tf.transpose(images, (3, 1, 2, 0))
-
-
-def translate(chain: Sequence[layers.Layer]) -> list[Operation] | None:
-    """Return operations on (C, H, W, B) tensors that equal the layers, or None if any layer is not recognised.
-
+    `kernels` is `matrix_kernels` or `native_kernels`, and the operations act on tensors as its `arrange` lays them out.
     A convolution's activation is an operation of its own, so that a loss can start from the logits.
     """
     operations: list[Operation] = []
@@ -59,7 +52,7 @@ def translate(chain: Sequence[layers.Layer]) -> list[Operation] | None:
             after_activation = bool(operations) and operations[-1] in ELEMENTWISE
             operations.insert(len(operations) - after_activation, partial(_crop, layer.cropping))
         elif kind is layers.Rescaling:
-            operations.append(partial(_rescale, layer.scale, layer.offset))
+            operations.append(partial(_rescale, kernels, layer))
         else:
             return None
     return operations
@@ -97,9 +90,9 @@ def _is_plain(layer: layers.Layer) -> bool:
     return all(getattr(layer, name, value) == value for name, value in settings.items())
 
 
-def _convolution(kernel_function: Callable[[tf.Tensor, tf.Tensor], tf.Tensor], layer: layers.Layer) -> list[Operation]:
+def _convolution(kernel_function: Callable[..., tf.Tensor], layer: layers.Layer) -> list[Operation]:
     def affine(tensor: tf.Tensor) -> tf.Tensor:
-        return kernel_function(tensor, tf.convert_to_tensor(layer.kernel)) + _by_channel(layer.bias)
+        return kernel_function(tensor, tf.convert_to_tensor(layer.kernel), tf.convert_to_tensor(layer.bias))
 
     return [affine, layer.activation]
 
@@ -109,9 +102,5 @@ def _crop(cropping: Sequence[tuple[int, int]], tensor: tf.Tensor) -> tf.Tensor:
     return tensor[:, top : tensor.shape[1] - bottom, left : tensor.shape[2] - right]
 
 
-def _rescale(scale: object, offset: object, tensor: tf.Tensor) -> tf.Tensor:
-    return tensor * _by_channel(scale) + _by_channel(offset)
-
-
-def _by_channel(values: object) -> tf.Tensor:
-    return tf.reshape(tf.cast(values, tf.float32), (-1, 1, 1, 1))
+def _rescale(kernels: ModuleType, layer: layers.Rescaling, tensor: tf.Tensor) -> tf.Tensor:
+    return tensor * kernels.by_channel(layer.scale) + kernels.by_channel(layer.offset)

@@ -1,4 +1,4 @@
-"""One stage's network on the fast path: its outputs, and its loss and gradients in one XLA program."""
+"""One stage's network on the fast path: its outputs, and its loss and gradients in one function."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,9 +7,9 @@ import keras
 import tensorflow as tf
 from keras import activations, losses
 
-from . import fast
+from . import fast, matrix_kernels, native_kernels
 from .images import as_pixels
-from .kernels import Differentiable
+from .matrix_kernels import Differentiable
 from .pairs import Pair, decoders, encoders
 
 # Parts of a batch run side by side, and this many small images keep their patches in a core's own cache.
@@ -19,19 +19,21 @@ PART_SIZE = 32
 class FastNetwork:
     """The network made of some pairs, of which the first `frozen` do not train.
 
-    Its functions take `images` (B, H, W, C) and `features`: None, or (B, n) rows that hold the frozen encoders' output
-    in (C, H, W) order. With n = 0 that output is computed from the images.
+    Its functions take `images` (B, H, W, C) and `features` (B, n). Once `cached_shape` is set, the features are the
+    frozen encoders' flattened outputs of that shape; until then they are ignored.
+
+    Args:
+        xla: compile the matrix kernels, which takes seconds and is then fastest, rather than run the native ones.
     """
 
-    def __init__(self, pairs: list[Pair], frozen: int) -> None:
-        height, width, channels = pairs[frozen].input_shape
-        self._feature_shape = (channels, height, width)
-        self._frozen = fast.translate(encoders(pairs[:frozen])) or []
-        self._rest = fast.translate(encoders(pairs[frozen:]) + decoders(pairs)) or []
+    def __init__(self, pairs: list[Pair], frozen: int, xla: bool) -> None:
+        self._xla, self._kernels = xla, matrix_kernels if xla else native_kernels
+        self._frozen = fast.translate(encoders(pairs[:frozen]), self._kernels) or []
+        self._rest = fast.translate(encoders(pairs[frozen:]) + decoders(pairs), self._kernels) or []
         self._activation = self._rest.pop() if self._rest[-1] in fast.ELEMENTWISE else activations.linear
-        self.cached = False
-        self.outputs = fast.compiled(self._outputs)
-        self.features = fast.compiled(self._features)
+        self.cached_shape: tuple[int, ...] | None = None
+        self.compiled = tf.function(jit_compile=True, autograph=False) if xla else lambda function: function
+        self.outputs = self.compiled(self._outputs)
 
     def gradient_function(self, loss: Any, weights: list[keras.Variable]) -> Callable[..., Any] | None:
         """Return (images, targets, features) -> (loss, gradients), or None for a loss that is not known here."""
@@ -44,32 +46,31 @@ class FastNetwork:
         else:
             return None
 
-        @fast.compiled
+        @self.compiled
         def gradients(images: tf.Tensor, targets: tf.Tensor | None, features: tf.Tensor | None) -> Any:
-            pixels = _batch_last(images)
+            pixels = self._pixels(images)
             with tf.GradientTape() as tape:
-                value = mean_loss(pixels if targets is None else _batch_last(targets), self._logits(pixels, features))
+                value = mean_loss(pixels if targets is None else self._pixels(targets), self._logits(pixels, features))
             return value, tape.gradient(value, weights)
 
         def in_parts(*batch: Any) -> Any:
             parts, rest = divmod(batch[0].shape[0] or 0, PART_SIZE)
-            if parts < 2 or rest:
+            if parts < 2 or rest or not self._xla:
                 return gradients(*batch)
             pieces = [[None] * parts if tensor is None else tf.split(tensor, parts) for tensor in batch]
             return _mean(list(map(gradients, *pieces)))
 
         return in_parts
 
-    def _features(self, images: tf.Tensor) -> tf.Tensor:
-        features = fast.run(self._frozen, _batch_last(images))
-        return tf.transpose(tf.reshape(features, (-1, tf.shape(images)[0])))
+    def _pixels(self, images: tf.Tensor) -> tf.Tensor:
+        return self._kernels.arrange(as_pixels(images))
 
     def _outputs(self, images: tf.Tensor, features: tf.Tensor | None) -> tf.Tensor:
-        return fast.swap_layout(self._activation(self._logits(_batch_last(images), features)))
+        return self._kernels.arrange(self._activation(self._logits(self._pixels(images), features)))
 
     def _logits(self, pixels: tf.Tensor, features: tf.Tensor | None) -> tf.Tensor:
-        if self.cached:
-            return fast.run(self._rest, tf.reshape(tf.transpose(features), (*self._feature_shape, -1)))
+        if self.cached_shape:
+            return fast.run(self._rest, self._kernels.arrange(tf.reshape(features, (-1, *self.cached_shape))))
         return fast.run(self._rest, fast.run(self._frozen, pixels))
 
     def _squared_error(self, targets: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
@@ -78,10 +79,6 @@ class FastNetwork:
 
 def _mean(results: list[Any]) -> Any:
     return tf.nest.map_structure(lambda *parts: tf.add_n(parts) / len(parts), *results)
-
-
-def _batch_last(images: tf.Tensor) -> tf.Tensor:
-    return fast.swap_layout(as_pixels(images))
 
 
 def _crossentropy(targets: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:

@@ -9,11 +9,10 @@ import numpy as np
 import tensorflow as tf
 
 from .images import CHUNK_VALUES, Images
-from .inference import map_batches
+from .inference import chain_predictor
+from .pairs import encoders
 
 CACHE_BYTES = 2**30
-# Caching compiles one more program, which takes as long as running the frozen encoders on about this many values.
-WORTH_CACHING = 2**25
 
 
 class Feed(keras.callbacks.Callback):
@@ -57,18 +56,19 @@ class Feed(keras.callbacks.Callback):
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         if self.model.stage != self._stage:
             self._stage, self._features = self.model.stage, None
-            if self._should_cache():
-                self._features = map_batches(self.model.network.features, self._images)
-                self.model.network.cached = True
+            self._cache(self.model.stage)
         self._chunks = self._images.shuffled(self._total, self._chunk_size, [self._seed, epoch])
         self._random = np.random.default_rng([self._seed, epoch, 1])
 
-    def _should_cache(self) -> bool:
-        if not (self._stage_epochs and self.model.fast and self._images.array is not None and self.model.stage > 1):
-            return False
-        spared = (self._stage_epochs[self.model.stage - 1] - 1) * self._images.array.size
-        size = 4 * self._images.count * math.prod(self.model.pairs[self.model.stage - 1].input_shape)
-        return spared >= WORTH_CACHING and size <= CACHE_BYTES
+    def _cache(self, stage: int) -> None:
+        images = self._images.array
+        if images is None or not self.model.fast or stage == 1 or sum(self._stage_epochs[stage - 1 : stage]) < 2:
+            return
+        encode = chain_predictor(encoders(self.model.pairs[: stage - 1]), self._images.shape)
+        first = encode(images[:1])
+        if first.nbytes * len(images) <= CACHE_BYTES:
+            self._features = encode(self._images).reshape(len(images), -1)
+            self.model.network.cached_shape = first.shape[1:]
 
     def _next_chunk(self) -> tuple[np.ndarray, np.ndarray]:
         pixels, indices = next(self._chunks)

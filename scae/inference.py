@@ -1,19 +1,23 @@
 """Runs a trained model on many images."""
 
+import math
+import os
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from itertools import islice
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from . import fast
+from . import fast, native_kernels
 from .images import Images, as_pixels
 from .pairs import find_layers
 
-BATCH_VALUES = 2**17
-# Compiling takes as long as the stock layers need for about this many values.
-WORTH_COMPILING = 2**22
+THREADS = min(8, os.cpu_count() or 1)
+BATCH_VALUES = 2**18
 
 
 def predictor(model: keras.Model) -> Callable[[Any], np.ndarray]:
@@ -31,38 +35,34 @@ def predict(model: keras.Model, images: Any) -> np.ndarray:
 
 def chain_predictor(chain: Sequence[keras.Layer], input_shape: Sequence[int | None]) -> Callable[[Any], np.ndarray]:
     """Return `predictor` for the network that applies some layers in turn."""
-    operations = fast.translate(chain)
-    values_seen = 0
+    operations = fast.translate(chain, native_kernels) or [partial(layer, training=False) for layer in chain]
 
-    def stock(batch: np.ndarray) -> tf.Tensor:
-        tensor = as_pixels(batch)
-        for layer in chain:
-            tensor = layer(tensor, training=False)
-        return tensor
-
-    @fast.compiled
-    def quick(batch: tf.Tensor) -> tf.Tensor:
-        return fast.swap_layout(fast.run(operations or [], fast.swap_layout(as_pixels(batch))))
+    @cache
+    def traced(shape: tuple[int, ...], dtype: np.dtype) -> Callable[[np.ndarray], tf.Tensor]:
+        function = tf.function(lambda batch: fast.run(operations, as_pixels(batch)), autograph=False)
+        return function.get_concrete_function(tf.TensorSpec((None, *shape), dtype))
 
     def function(images: Any) -> np.ndarray:
-        nonlocal values_seen
         source = images if isinstance(images, Images) else Images(images)
         if any(wanted not in (None, given) for wanted, given in zip(input_shape, source.shape, strict=True)):
             raise ValueError(f"the model takes images shaped {tuple(input_shape)}; got {source.shape}")
-        values_seen += source.count * int(np.prod(source.shape))
-        return map_batches(quick if operations and values_seen >= WORTH_COMPILING else stock, source)
+        return _map_batches(traced(source.shape, source.dtype), source)
 
     return function
 
 
-def map_batches(function: Callable[[np.ndarray], tf.Tensor], images: Images) -> np.ndarray:
-    """Apply a function to all images, in batches of one size, so that it compiles once."""
-    size = max(1, BATCH_VALUES // int(np.prod(images.shape)))
-    outputs = np.empty(0)
-    for start, batch in zip(range(0, images.count, size), images.in_order(size), strict=True):
-        full = batch if len(batch) == size else np.resize(batch, (size, *images.shape))
-        output = function(full).numpy()
-        if start == 0:
-            outputs = np.empty((images.count, *output.shape[1:]), output.dtype)
-        outputs[start : start + size] = output[: len(batch)]
+def _map_batches(function: Callable[[tf.Tensor], tf.Tensor], images: Images) -> np.ndarray:
+    """Apply a function to all images. Batches overlap in threads, as many of a network's steps use only one core."""
+    size = max(1, BATCH_VALUES // math.prod(images.shape))
+
+    def store(start: int, batch: np.ndarray) -> None:
+        outputs[start : start + size] = function(tf.constant(batch))
+
+    batches = zip(range(0, images.count, size), images.in_order(size), strict=True)
+    first = function(tf.constant(next(batches)[1])).numpy()
+    outputs = np.empty((images.count, *first.shape[1:]), first.dtype)
+    outputs[:size] = first
+    with ThreadPoolExecutor(THREADS) as pool:
+        while group := list(islice(batches, 16 * THREADS)):
+            list(pool.map(store, *zip(*group, strict=True)))
     return outputs

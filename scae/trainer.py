@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from . import fast
+from . import fast, native_kernels
 from .fast_network import FastNetwork
 from .freezing import PairwiseFreezing
 from .images import as_pixels
@@ -24,6 +24,7 @@ class Trainer(keras.Model):
     Args:
         autoencoder: a built Keras model whose output has the shape of its input.
         fast: use the fast path if it computes the same function as this model's layers.
+        xla: let the fast path compile each stage, which takes seconds and repays them in a few hundred steps.
 
     Attributes:
         stage: None while the whole model trains, or the number of the pair in training, from 1. The pairs outside it
@@ -32,13 +33,14 @@ class Trainer(keras.Model):
         tracing_seconds: the time so far spent on each stage's first step, which traces and compiles.
     """
 
-    def __init__(self, autoencoder: keras.Model, fast: bool = True) -> None:
+    def __init__(self, autoencoder: keras.Model, fast: bool = True, xla: bool = True) -> None:
         super().__init__(name="trainer")
         self.autoencoder = autoencoder
         # In a closure, because Keras would track the layers of an attribute a second time.
         pairs = find_pairs(autoencoder)
         self._pairs = lambda: pairs
         self.fast = fast and _recognised(pairs)
+        self._xla = xla
         self.stage: int | None = None
         self.tracing_seconds = 0.0
         self.built = True
@@ -145,16 +147,18 @@ class Trainer(keras.Model):
         self.network = self._fused_gradients = None
         self._compiled_apply = self._apply
         if self.fast:
-            self.network = FastNetwork(self.pairs[: self.stage], frozen=(self.stage or 1) - 1)
+            self.network = FastNetwork(self.pairs[: self.stage], frozen=(self.stage or 1) - 1, xla=self._xla)
             if self._compile_metrics is None and self._compile_loss._user_loss_weights is None:
                 self._fused_gradients = self.network.gradient_function(self.loss, self.trainable_weights)
-            self._compiled_apply = fast.compiled(self._apply)
+            self._compiled_apply = self.network.compiled(self._apply)
+
+        def run(batch: Any) -> None:
+            self.distribute_strategy.run(self.train_step, (batch,))
 
         def take_steps(iterator: Any, steps: tf.Tensor) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
             def step(taken: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
                 batch = iterator.get_next_as_optional()
-                run = lambda: self.distribute_strategy.run(self.train_step, (batch.get_value(),))  # noqa: E731
-                tf.cond(batch.has_value(), lambda: (run(), 0)[1], lambda: 0)
+                tf.cond(batch.has_value(), lambda: run(batch.get_value()), lambda: None)
                 return taken + tf.cast(batch.has_value(), tf.int32), batch.has_value()
 
             taken, _ = tf.while_loop(lambda taken, more: more & (taken < steps), step, (0, True), parallel_iterations=1)
@@ -188,14 +192,18 @@ class Trainer(keras.Model):
     def _gradients(self, images: tf.Tensor, targets: Any, sample_weight: Any, features: Any) -> Gradients:
         """The mean loss of a batch, its gradients, and the outputs if any metric may need them."""
         if self._fused_gradients and sample_weight is None:
-            return *self._fused_gradients(images, targets, features), None
+            loss, gradients = self._fused_gradients(images, targets, features)
+            return loss, [self.optimizer.scale_loss(gradient) for gradient in gradients], None
         with tf.GradientTape() as tape:
             outputs = self.network.outputs(images, features) if self.network else self(images, training=True)
             loss = self.compute_loss(images, as_pixels(images if targets is None else targets), outputs, sample_weight)
             # Keras has divided the loss by the number of replicas, as if their parts were equal.
             loss *= self.distribute_strategy.num_replicas_in_sync
-        return loss, tape.gradient(loss, self.trainable_weights, unconnected_gradients="zero"), outputs
+            scaled = self.optimizer.scale_loss(loss)
+        return loss, tape.gradient(scaled, self.trainable_weights, unconnected_gradients="zero"), outputs
 
 
 def _recognised(pairs: list[Pair]) -> bool:
-    return bool(pairs) and all(fast.translate(half) for pair in pairs for half in (pair.encoder, pair.decoder))
+    return bool(pairs) and all(
+        fast.translate(half, native_kernels) for pair in pairs for half in (pair.encoder, pair.decoder)
+    )

@@ -23,9 +23,10 @@ from .trainer import Trainer
 STRATEGIES = ("pairwise", "end-to-end")
 DEFAULT_STRATEGY = "end-to-end"
 VALUES_PER_EXECUTION = 2**22
-# Compiling takes as long as the fast path saves on about this many pixels; it also saves a fixed cost in each step.
-WORTH_COMPILING = 20_000_000
-STEP_COST = 15_000
+# Compiling takes as long as it saves on about this many grey pixels. It saves less on a pixel of several channels,
+# and it saves a fixed cost, in the same units, on each step.
+WORTH_COMPILING = 40_000_000
+STEP_COST = 50_000
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ def train(
         callbacks: ordinary Keras callbacks. Early stopping ends the current stage.
         model: an autoencoder to train in place, instead of a new one of `filters` and `kernel_size`.
         optimizer: each stage trains with a fresh copy of it. Giving one turns off the recipe's regularisation.
-        fast: False runs stock layers and caches nothing. So does a job too short to repay compiling.
+        fast: False runs stock layers and caches nothing.
         filters: the filters of each pair; by default the paper's, with more pairs for a larger image.
         state: go on from a state that `on_epoch` received in a call with the same arguments.
         on_epoch: called with the whole state after each epoch.
@@ -125,8 +126,10 @@ def train(
     values = math.prod(source.shape)
     batch_size = min(batch_size or defaults.batch_size(source.count, values), source.count)
     total = int(np.sum(epochs))
-    work = total * (source.count * math.prod(source.shape[:2]) + STEP_COST * source.count / batch_size)
-    trainer = Trainer(model, fast=fast and work >= WORTH_COMPILING)
+    work = total * (
+        source.count * math.prod(source.shape[:2]) / source.shape[2] + STEP_COST * source.count / batch_size
+    )
+    trainer = Trainer(model, fast=fast, xla=work >= WORTH_COMPILING)
     stages = count_stages(trainer.pairs) if strategy == "pairwise" else 1
     steps = max(math.ceil(source.count / batch_size), math.ceil(stages / total))
     by_steps = np.ndim(epochs) == 0 and total < stages

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from itertools import count
+from statistics import median
 
 import keras
 import numpy as np
@@ -20,16 +21,14 @@ PAPER_EPOCHS = 50
 
 
 def epoch() -> Iterator[Measurement]:
-    """Two epochs of the paper recipe on random images, which take as long as real ones."""
+    """Four epochs of the paper recipe on random images, which take as long as real ones."""
     for name, shape in DATA_SHAPES.items():
         images = np.random.default_rng(0).integers(256, size=shape, dtype="uint8")
-        _, theirs = stock_fit(images, 2)
-        first, second = scae.train(images, strategy="end-to-end", recipe="paper", epochs=2).history
-        ours = first.seconds + first.tracing_seconds, second.seconds - first.seconds
-        for which, *seconds in zip(
-            ("first epoch, with start-up and tracing", "later epoch"), ours, theirs, strict=True
-        ):
-            yield Measurement(f"{name} shape, {which}", seconds[0], "stock fit", seconds[1])
+        _, theirs = stock_fit(images, 4)
+        history = scae.train(images, strategy="end-to-end", recipe="paper", epochs=4).history
+        ours = np.diff([0, *(each.seconds + each.tracing_seconds for each in history)]).tolist()
+        yield Measurement(f"{name} shape, first epoch, with start-up and tracing", ours[0], "stock fit", theirs[0])
+        yield Measurement(f"{name} shape, median later epoch", median(ours[1:]), "stock fit", median(theirs[1:]))
 
 
 def predict() -> Iterator[Measurement]:

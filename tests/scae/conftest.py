@@ -2,16 +2,6 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from scae import training
-
-
-@pytest.fixture(scope="module", autouse=True)
-def always_compile():
-    """These jobs are so short that they would otherwise all run on stock layers."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(training, "WORTH_COMPILING", 0)
-        yield
-
 
 @pytest.fixture(scope="session")
 def blobs():

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from keras import layers
 
 import scae
-from scae import inference
+from scae import training
 from scae.fast_network import FastNetwork
-from scae.pairs import find_pairs, in_order
+from scae.inference import chain_predictor
+from scae.pairs import encoders, find_pairs, in_order
 
 
 def assert_close(actual, expected):
@@ -32,15 +33,17 @@ def assert_same_gradients(model, images, loss, stage=None):
         for layer in in_order(pairs):
             outputs = layer(outputs)
         expected = tf.reduce_mean(keras.losses.get(loss)(targets, outputs))
-    network = FastNetwork(pairs, frozen=(stage or 1) - 1)
-    features = None
-    if stage:
-        features, network.cached = network.features(images), True
-    value, gradients = network.gradient_function(loss, weights)(images, None, features)
-    assert_close(value, expected)
-    for actual, wanted in zip(gradients, tape.gradient(expected, weights), strict=True):
-        assert_close(actual, wanted)
-    assert_close(network.outputs(images, features), outputs)
+    expected_gradients = tape.gradient(expected, weights)
+    for xla in True, False:
+        network, features = FastNetwork(pairs, frozen=(stage or 1) - 1, xla=xla), None
+        if stage:
+            maps = chain_predictor(encoders(pairs[:-1]), images.shape[1:])(images)
+            features, network.cached_shape = maps.reshape(len(maps), -1), maps.shape[1:]
+        value, gradients = network.gradient_function(loss, weights)(images, None, features)
+        assert_close(value, expected)
+        for actual, wanted in zip(gradients, expected_gradients, strict=True):
+            assert_close(actual, wanted)
+        assert_close(network.outputs(images, features), outputs)
 
 
 @settings(max_examples=5)
@@ -54,7 +57,12 @@ def test_random_shapes(height, width, channels, depth, kernel_size, tuned):
 
 @pytest.mark.parametrize("stage", [None, 3])
 def test_real_digits_whose_blank_regions_tie(digits, stage):
-    assert_same_gradients(with_random_biases(scae.build((28, 28, 1))), digits[:16], "binary_crossentropy", stage)
+    assert_same_gradients(with_random_biases(scae.build((28, 28, 1))), digits[:64], "binary_crossentropy", stage)
+
+
+def test_colour_with_the_papers_filters():
+    images = np.random.default_rng(0).integers(256, size=(2, 32, 32, 3), dtype="uint8")
+    assert_same_gradients(with_random_biases(scae.build((32, 32, 3))), images, "mse")
 
 
 def test_a_tie_between_different_patches_goes_to_the_first():
@@ -92,14 +100,17 @@ def test_other_layers_run_stock(layer):
 )
 def test_other_losses_are_not_fused(loss):
     model = scae.build((8, 8, 1), (2,))
-    assert FastNetwork(find_pairs(model), 0).gradient_function(loss, model.weights) is None
+    assert FastNetwork(find_pairs(model), 0, True).gradient_function(loss, model.weights) is None
 
 
 @pytest.mark.parametrize("loss", ["binary_crossentropy", lambda true, predicted: keras.ops.abs(true - predicted) ** 3])
-def test_training_equals_stock_fit(blobs, loss):
+@pytest.mark.parametrize("threshold", [0, 10**9], ids=["compiled", "native"])
+def test_training_equals_stock_fit(blobs, loss, threshold, monkeypatch):
+    monkeypatch.setattr(training, "WORTH_COMPILING", threshold)
     ours, stock = (scae.build((16, 16, 1), (3, 8), 3) for _ in range(2))
-    result = scae.train(blobs, model=ours, loss=loss, optimizer=keras.optimizers.SGD(0.5), batch_size=96, epochs=3)
-    stock.compile(keras.optimizers.SGD(0.5), loss)
+    optimizer = keras.optimizers.SGD(0.5, loss_scale_factor=8)
+    result = scae.train(blobs, model=ours, loss=loss, optimizer=optimizer, batch_size=96, epochs=3)
+    stock.compile(optimizer, loss)
     history = stock.fit(blobs / 255, blobs / 255, batch_size=96, epochs=3, verbose=0)
     assert result.fast
     assert_close([epoch.loss for epoch in result.history], history.history["loss"])
@@ -107,10 +118,8 @@ def test_training_equals_stock_fit(blobs, loss):
         assert_close(actual, expected)
 
 
-@pytest.mark.parametrize("threshold", [0, 10**9])
-def test_predict_equals_stock(monkeypatch, threshold):
-    monkeypatch.setattr(inference, "WORTH_COMPILING", threshold)
-    images = np.random.default_rng(0).integers(65536, size=(150, 37, 22, 2), dtype="uint16")
+def test_predict_equals_stock():
+    images = np.random.default_rng(0).integers(65536, size=(400, 37, 22, 2), dtype="uint16")
     model = with_random_biases(scae.build((37, 22, 2)))
     assert_close(scae.predict(model, images), model(images / 65535))
     with pytest.raises(ValueError, match=r"takes images shaped \(37, 22, 2\)"):

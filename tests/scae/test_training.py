@@ -10,7 +10,7 @@ from scipy import ndimage
 from sklearn.decomposition import PCA
 
 import scae
-from scae import feed, training
+from scae import feed
 
 SMALL = {"filters": (3, 8), "kernel_size": 3, "batch_size": 20}
 STOCK = {**SMALL, "recipe": "paper", "fast": False}
@@ -61,13 +61,12 @@ def test_going_on_from_a_state_gives_the_same_weights(pairwise, blobs, done):
     assert [epoch.loss for epoch in resumed.history] == [epoch.loss for epoch in result.history]
 
 
-def test_cached_features_change_nothing(blobs, monkeypatch):
-    monkeypatch.setattr(feed, "WORTH_CACHING", 0)
+def test_cached_features_change_nothing(blobs):
     cached = []
-    spy = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: cached.append(spy.model.network.cached))
+    spy = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: cached.append(spy.model.network.cached_shape))
     settings = {**STOCK, "strategy": "pairwise", "epochs": (1, 2)}
     ours, stock = scae.train(blobs, **{**settings, "fast": True}, callbacks=[spy]), scae.train(blobs, **settings)
-    assert cached == [False, True, True]
+    assert cached == [None, (7, 7, 3), (7, 7, 3)]
     for actual, expected in zip(ours.autoencoder.get_weights(), stock.autoencoder.get_weights(), strict=True):
         np.testing.assert_allclose(actual, expected, atol=1e-5)
 
@@ -91,11 +90,6 @@ def test_a_shift_is_one_of_the_nine_and_all_occur():
         ndimage.shift(image, (*move, 0), order=0, mode="nearest").tobytes() for move in product((-1, 0, 1), repeat=2)
     }
     assert {each.tobytes() for each in feed.shifted(np.stack([image] * 200), np.random.default_rng(0))} == nine
-
-
-def test_a_short_job_is_not_compiled(blobs, monkeypatch):
-    monkeypatch.setattr(training, "WORTH_COMPILING", 10**6)
-    assert not scae.train(blobs, epochs=1, **SMALL).fast
 
 
 def test_early_stopping_ends_the_stage(blobs):

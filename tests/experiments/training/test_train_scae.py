@@ -18,7 +18,7 @@ def test_the_record_describes_the_saved_model(trained, blobs_file):
     run = run_folder.open_run(trained)
     assert sorted(path.name for path in trained.iterdir()) == RUN
     expected = {"recipe": "tuned", "strategy": "pairwise", "filters": [4, 6], "kernel_size": 3, "batch_size": 7}
-    assert run.record["settings"].items() >= (expected | {"stage_epochs": [2, 3], "stock": False}).items()
+    assert run.record["settings"].items() >= (expected | {"stage_epochs": [2, 3], "fast": True}).items()
     assert (run.record["format_version"], run.record["workers"]) == (1, 1)
     test = load_source(blobs_file).test.images / 255
     mse = np.mean((run.model("autoencoder")(test).numpy() - test) ** 2)

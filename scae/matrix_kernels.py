@@ -1,20 +1,56 @@
-"""The stack's four kinds of layer, each as one matrix product for XLA.
+"""The stack's four kinds of layer, each as one matrix product: the fastest way, once XLA has compiled it.
 
 Tensors here are (channels, height, width, batch). With the batch last, every shift copies long contiguous runs, and a
 convolution is `weights @ patches` with no transposition of the large operand.
 """
 
 from collections.abc import Callable
-from itertools import product
 
 import tensorflow as tf
 from tensorflow.compiler.tf2xla.python import xla
+
+from .blocks import even_sides, pooling_kernel, trim_pooled, trim_upsampled, upsampling_kernel
 
 Differentiable = tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]
 ROWS, COLUMNS = 1, 2
 
 
-def convolve(images: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+def arrange(images: tf.Tensor) -> tf.Tensor:
+    """(B, H, W, C) to (C, H, W, B), or back."""
+    return tf.transpose(images, (3, 1, 2, 0))
+
+
+def by_channel(values: object) -> tf.Tensor:
+    return tf.reshape(tf.cast(values, tf.float32), (-1, 1, 1, 1))
+
+
+def convolve(images: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
+    return _convolve(images, kernel) + by_channel(bias)
+
+
+def convolve_transposed(codes: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
+    return _convolve_transposed(codes, kernel) + by_channel(bias)
+
+
+def convolve_and_pool(images: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
+    channels, height, width, _ = images.shape
+    blocks = tf.reshape(even_sides(images), (channels, (height + 1) // 2, 2, (width + 1) // 2, 2, -1))
+    blocks = tf.reshape(tf.transpose(blocks, (2, 4, 0, 1, 3, 5)), (4 * channels, *blocks.shape[1:5:2], -1))
+    responses = _convolve(blocks, pooling_kernel(kernel))
+    pooled = _first_maximum(tf.reshape(responses, (4, kernel.shape[-1], *responses.shape[1:3], -1)))
+    return trim_pooled(pooled, height, width, kernel) + by_channel(bias)
+
+
+def upsample_and_convolve(codes: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
+    channels = kernel.shape[2]
+    blocks = _convolve_transposed(codes, upsampling_kernel(kernel))
+    _, height, width, _ = blocks.shape
+    images = tf.transpose(tf.reshape(blocks, (2, 2, channels, height, width, -1)), (2, 3, 0, 4, 1, 5))
+    images = tf.reshape(images, (channels, 2 * height, 2 * width, -1))
+    return trim_upsampled(images, codes, kernel) + by_channel(bias)
+
+
+def _convolve(images: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     """A valid Conv2D: (C, H, W, B) and a kernel (k, k, C, F) give (F, H - k + 1, W - k + 1, B)."""
     size, _, channels, filters = kernel.shape
     if images.shape[1:3] == (size, size):
@@ -24,7 +60,7 @@ def convolve(images: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     return _mix(tf.transpose(tf.reshape(kernel, (-1, filters))), patches)
 
 
-def convolve_transposed(codes: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+def _convolve_transposed(codes: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     """A valid Conv2DTranspose: (F, H, W, B) and a kernel (k, k, C, F) give (C, H + k - 1, W + k - 1, B)."""
     size, _, channels, filters = kernel.shape
     if channels >= 2 * filters:
@@ -36,31 +72,6 @@ def convolve_transposed(codes: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     if codes.shape[1:3] == (1, 1):
         return tf.transpose(tf.reshape(patches, (size, size, channels, -1)), (2, 0, 1, 3))
     return _fold(_fold(patches, size, ROWS), size, COLUMNS)
-
-
-def convolve_and_pool(images: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-    """`convolve`, then 2 x 2 max-pooling.
-
-    The four responses in a pooling window come from four shifted copies of the kernel at stride 2, and a convolution
-    at stride 2 is one at stride 1 on 2 x 2 blocks of pixels.
-    """
-    channels, height, width, _ = images.shape
-    images = tf.pad(images, [(0, 0), (0, height % 2), (0, width % 2), (0, 0)])
-    blocks = tf.reshape(images, (channels, (height + 1) // 2, 2, (width + 1) // 2, 2, -1))
-    blocks = tf.reshape(tf.transpose(blocks, (2, 4, 0, 1, 3, 5)), (4 * channels, *blocks.shape[1:5:2], -1))
-    responses = convolve(blocks, _on_blocks(tf.concat(_shifted_copies(kernel), axis=-1)))
-    pooled = _first_maximum(tf.reshape(responses, (4, kernel.shape[-1], *responses.shape[1:3], -1)))
-    return pooled[:, : (height - kernel.shape[0] + 1) // 2, : (width - kernel.shape[0] + 1) // 2]
-
-
-def upsample_and_convolve(codes: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-    """2 x 2 nearest upsampling, then `convolve_transposed`: each code adds the sum of the four shifted kernels."""
-    size, _, channels, _ = kernel.shape
-    blocks = convolve_transposed(codes, _on_blocks(tf.add_n(_shifted_copies(kernel))))
-    _, height, width, _ = blocks.shape
-    images = tf.transpose(tf.reshape(blocks, (2, 2, channels, height, width, -1)), (2, 3, 0, 4, 1, 5))
-    images = tf.reshape(images, (channels, 2 * height, 2 * width, -1))
-    return images[:, : 2 * codes.shape[1] + size - 1, : 2 * codes.shape[2] + size - 1]
 
 
 def _mix(weights: tf.Tensor, tensor: tf.Tensor) -> tf.Tensor:
@@ -92,22 +103,6 @@ def _barrier(tensor: tf.Tensor) -> Differentiable:
 
 def _fence(tensor: tf.Tensor) -> tf.Tensor:
     return tf.ensure_shape(xla.optimization_barrier(tensor)[0], tensor.shape)
-
-
-def _shifted_copies(kernel: tf.Tensor) -> list[tf.Tensor]:
-    """The kernel at each of the four offsets of a pooling window, in a frame of even side."""
-    spare = 2 - kernel.shape[0] % 2
-    return [
-        tf.pad(kernel, [(row, spare - row), (column, spare - column), (0, 0), (0, 0)])
-        for row, column in product(range(2), repeat=2)
-    ]
-
-
-def _on_blocks(kernel: tf.Tensor) -> tf.Tensor:
-    """(2n, 2n, C, F) as the (n, n, 4C, F) kernel that acts on 2 x 2 blocks of pixels."""
-    side, _, channels, filters = kernel.shape
-    kernel = tf.reshape(kernel, (side // 2, 2, side // 2, 2, channels, filters))
-    return tf.reshape(tf.transpose(kernel, (0, 2, 1, 3, 4, 5)), (side // 2, side // 2, 4 * channels, filters))
 
 
 def _unfold(tensor: tf.Tensor, size: int, axis: int) -> tf.Tensor:

@@ -25,8 +25,9 @@ def even_sides(images: tf.Tensor) -> tf.Tensor:
     return tf.pad(images, [(0, 0), (0, height % 2), (0, width % 2), (0, 0)]) if height % 2 or width % 2 else images
 
 
-def trim_pooled(pooled: tf.Tensor, height: int, width: int, kernel: tf.Tensor) -> tf.Tensor:
-    """Drop the window that `even_sides` may have added to an image of this size."""
+def trim_pooled(pooled: tf.Tensor, images: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+    """Drop the window that `even_sides` may have added to the images."""
+    _, height, width, _ = images.shape
     return pooled[:, : (height - kernel.shape[0] + 1) // 2, : (width - kernel.shape[0] + 1) // 2]
 
 

@@ -38,7 +38,7 @@ def convolve_and_pool(images: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> 
     blocks = tf.reshape(tf.transpose(blocks, (2, 4, 0, 1, 3, 5)), (4 * channels, *blocks.shape[1:5:2], -1))
     responses = _convolve(blocks, pooling_kernel(kernel))
     pooled = _first_maximum(tf.reshape(responses, (4, kernel.shape[-1], *responses.shape[1:3], -1)))
-    return trim_pooled(pooled, height, width, kernel) + by_channel(bias)
+    return trim_pooled(pooled, images, kernel) + by_channel(bias)
 
 
 def upsample_and_convolve(codes: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:

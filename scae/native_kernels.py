@@ -37,7 +37,7 @@ def convolve_and_pool(images: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> 
     _, rows, columns, _ = responses.shape
     # With the four groups side by side, stock pooling takes their maximum, and breaks ties as it always does.
     pooled = tf.nn.max_pool2d(tf.reshape(responses, (-1, rows, 4 * columns, kernel.shape[3])), (1, 4), (1, 4), "VALID")
-    return tf.nn.bias_add(trim_pooled(pooled, *images.shape[1:3], kernel), bias)
+    return tf.nn.bias_add(trim_pooled(pooled, images, kernel), bias)
 
 
 def upsample_and_convolve(codes: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:

@@ -33,6 +33,8 @@ class Trainer(keras.Model):
         tracing_seconds: the time so far spent on each stage's first step, which traces and compiles.
     """
 
+    train_function: Any
+
     def __init__(self, autoencoder: keras.Model, fast: bool = True, xla: bool = True) -> None:
         super().__init__(name="trainer")
         self.autoencoder = autoencoder

@@ -21,8 +21,8 @@ from .. import cli, run_folder, scae_report
 from ..report import montage
 from ..sources import load_source
 from .measurement import Measurement, seconds_of
+from .processes import measure
 from .scae import predictions, stock_fit
-from .uses import measure
 
 SHAPES = ((37, 53, 1), (128, 128, 3))
 COUNTS = (200, 2000)

@@ -14,7 +14,7 @@ from ..run_folder import open_run
 from ..sources import load_source, to_unit
 from . import rcae_peers
 from .measurement import Measurement
-from .uses import measure
+from .processes import measure
 
 IMAGES, SIDE, FILTERS, KERNEL_SIZE, CONTRACTION = 400, 64, 64, 7, 0.01
 NEAR = 1.02

@@ -1,24 +1,20 @@
 """Using a run, through the `cae` command: finding planted defects, and encoding ten times as many images."""
 
 import csv
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import psutil
 from sklearn.metrics import roc_auc_score
 
-from .. import cli, run_folder
+from .. import run_folder
 from ..baselines import fit_pca
 from ..outliers import errors
 from ..sources import load_source
 from .defects import photograph, plant_defects
 from .measurement import Measurement
+from .processes import measure
 
 GOOD, JUDGED = 300, 200
 SCALES = (10_000, 100_000)
@@ -73,19 +69,3 @@ def encoding_scale() -> Iterator[Measurement]:
                 note += f"; {seconds / first[0]:.1f} times the time, {(peak - first[1]) / 1e6:+.0f} MB of memory"
             first = first or (seconds, peak)
             yield Measurement(f"cae encode, {count:,} digits", seconds, peak_bytes=peak, note=note)
-
-
-def measure(*arguments: object) -> tuple[float, int]:
-    """Run a `cae` command in a fresh process, and return its seconds and its peak resident bytes."""
-    command = [sys.executable, "-c", f"from {cli.__name__} import main; main()", *map(str, arguments)]
-    started, peak = time.perf_counter(), 0
-    with tempfile.TemporaryFile("w+") as log, psutil.Popen(command, stdout=log, stderr=log) as process:
-        # The system's own high-water mark would include this process's memory, which a child starts with.
-        while process.poll() is None:
-            with suppress(psutil.NoSuchProcess):
-                peak = max(peak, process.memory_info().rss)
-            time.sleep(0.02)
-        if process.returncode:
-            log.seek(0)
-            raise subprocess.SubprocessError(f"cae {arguments[0]} failed: {log.read()}")
-    return time.perf_counter() - started, peak

@@ -1,5 +1,6 @@
 """The LeNet-style stacked autoencoder, as a functional model of stock Keras layers."""
 
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -10,7 +11,9 @@ from keras import layers
 from .recipes import find_recipe
 
 PAPER_FILTERS = (6, 16, 120)
-MOST_POSITIONS = 128
+# A code with many positions can redraw a local defect, so a small image gets a fourth pair early.
+MOST_POSITIONS = 32
+MOST_POSITIONS_DEEPER = 128
 
 
 def build(
@@ -84,7 +87,10 @@ def default_filters(input_shape: Sequence[int], kernel_size: int = 5) -> tuple[i
     """
     *outer, innermost = PAPER_FILTERS
     sides = input_shape[:2]
-    while (positions := math.prod(_code_side(side, len(outer) + 1, kernel_size) for side in sides)) > MOST_POSITIONS:
+    for depth in itertools.count(len(PAPER_FILTERS)):
+        positions = math.prod(_code_side(side, depth, kernel_size) for side in sides)
+        if positions <= (MOST_POSITIONS if depth == len(PAPER_FILTERS) else MOST_POSITIONS_DEEPER):
+            break
         outer.append(min(2 * outer[-1], 64))
     code_size = innermost * max(1, math.prod(sides) / 32**2)
     return (*outer, max(1, min(innermost, int(code_size / positions))))

@@ -78,6 +78,12 @@ class Feed(keras.callbacks.Callback):
         return pixels.reshape(*batches, *pixels.shape[1:]), features.reshape(*batches, features.shape[1])
 
 
+def shifts_are_typical(sample: np.ndarray) -> bool:
+    """Whether a shift changes float images (N, H, W, C) less than two of them differ: not so for parts in a jig."""
+    change = np.square(shifted(sample, np.random.default_rng(0)) - sample).mean()
+    return bool(change < 2 * sample.var(axis=0).mean())
+
+
 def shifted(images: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Return images (N, H, W, C), each moved by -1, 0 or 1 pixels along both axes."""
     padded = np.pad(images, [(0, 0), (1, 1), (1, 1), (0, 0)], "edge")

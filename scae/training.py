@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from .architecture import build, connect, default_filters
-from .feed import Feed
+from .feed import Feed, shifts_are_typical
 from .freezing import PairwiseFreezing, count_stages, stage_lengths
 from .images import Images
 from .monitoring import Clock, Recorder, Validation, assign
@@ -151,7 +151,7 @@ def train(
     if strategy == "pairwise":
         freezing = PairwiseFreezing(None if by_steps else lengths, optimizers)
         freezing.last_share = defaults.last_share
-    shift = optimizer is None and source.count < defaults.shift_below
+    shift = optimizer is None and source.count < defaults.shift_below and shifts_are_typical(source.sample(seed))
     feed = Feed(source, batch_size, steps, seed, lengths if freezing and not by_steps else [], shift)
     recorder = Recorder(clock, freezing, state, on_epoch, on_progress)
     if state:

@@ -60,7 +60,7 @@ def test_the_default_code_stays_much_smaller_than_the_image(shape):
 
 def test_the_default_for_the_papers_images_is_the_papers():
     assert scae.default_filters((28, 28, 1)) == scae.default_filters((32, 32, 3)) == (6, 16, 120)
-    assert [len(scae.default_filters((side, side, 3))) for side in (128, 256, 512)] == [4, 5, 6]
+    assert [len(scae.default_filters((side, side, 3))) for side in (64, 128, 256, 512)] == [4, 4, 5, 6]
 
 
 def test_the_untrained_copy_shares_nothing():

@@ -92,6 +92,11 @@ def test_a_shift_is_one_of_the_nine_and_all_occur():
     assert {each.tobytes() for each in feed.shifted(np.stack([image] * 200), np.random.default_rng(0))} == nine
 
 
+def test_digits_are_shifted_but_aligned_shots_of_one_thing_are_not(digits):
+    assert feed.shifts_are_typical(digits[:300] / 255)
+    assert not feed.shifts_are_typical(digits[0] / 255 + np.random.default_rng(0).normal(0, 0.02, (300, 28, 28, 1)))
+
+
 def test_early_stopping_ends_the_stage(blobs):
     stopping = keras.callbacks.EarlyStopping(min_delta=1, patience=1, restore_best_weights=True)
     result = scae.train(blobs, strategy="pairwise", epochs=(5, 5), validation=blobs, callbacks=[stopping], **STOCK)

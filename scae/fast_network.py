@@ -38,20 +38,25 @@ class FastNetwork:
     def gradient_function(self, loss: Any, weights: list[keras.Variable]) -> Callable[..., Any] | None:
         """Return (images, targets, features) -> (loss, gradients), or None for a loss that is not known here."""
         if _is_plain(loss, losses.MeanSquaredError, losses.mean_squared_error):
-            mean_loss = self._squared_error
+            errors = self._squared_error
         elif _is_plain(loss, losses.BinaryCrossentropy, losses.binary_crossentropy):
-            mean_loss = _crossentropy
+            errors = _crossentropy
             if self._activation is not activations.sigmoid:
                 return None
         else:
             return None
 
+        barrier = self._kernels.barrier
+
         @self.compiled
         def gradients(images: tf.Tensor, targets: tf.Tensor | None, features: tf.Tensor | None) -> Any:
             pixels = self._pixels(images)
             with tf.GradientTape() as tape:
-                value = mean_loss(pixels if targets is None else self._pixels(targets), self._logits(pixels, features))
-            return value, tape.gradient(value, weights)
+                logits = barrier(self._logits(pixels, features))
+                values = errors(pixels if targets is None else self._pixels(targets), logits)
+            slopes = tape.gradient(values, weights, tf.fill(tf.shape(values), 1 / tf.cast(tf.size(values), tf.float32)))
+            # Without the barrier XLA computes the errors inside the sum, with slower code.
+            return tf.reduce_mean(barrier(values)), slopes
 
         def in_parts(*batch: Any) -> Any:
             parts, rest = divmod(batch[0].shape[0] or 0, PART_SIZE)
@@ -74,7 +79,7 @@ class FastNetwork:
         return fast.run(self._rest, fast.run(self._frozen, pixels))
 
     def _squared_error(self, targets: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
-        return tf.reduce_mean(tf.square(self._activation(logits) - targets))
+        return tf.square(self._activation(logits) - targets)
 
 
 def _mean(results: list[Any]) -> Any:
@@ -83,12 +88,11 @@ def _mean(results: list[Any]) -> Any:
 
 def _crossentropy(targets: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
     @tf.custom_gradient
-    def mean(logits: tf.Tensor) -> Differentiable:
-        pixels = tf.nn.relu(logits) - logits * targets + tf.math.log(1 + tf.exp(-tf.abs(logits)))
-        count = tf.cast(tf.size(logits), tf.float32)
-        return tf.reduce_mean(pixels), lambda outer: (tf.sigmoid(logits) - targets) * (outer / count)
+    def errors(logits: tf.Tensor) -> Differentiable:
+        values = tf.nn.relu(logits) - logits * targets + tf.math.log(1 + tf.exp(-tf.abs(logits)))
+        return values, lambda outer: (tf.sigmoid(logits) - targets) * outer
 
-    return mean(logits)
+    return errors(logits)
 
 
 def _is_plain(loss: Any, kind: type[keras.Loss], function: Callable[..., Any]) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 import tensorflow as tf
 from tensorflow.compiler.tf2xla.python import xla
 
+from . import native_kernels
 from .blocks import even_sides, pooling_kernel, trim_pooled, trim_upsampled, upsampling_kernel
 
 Differentiable = tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]
@@ -25,10 +26,14 @@ def by_channel(values: object) -> tf.Tensor:
 
 
 def convolve(images: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
+    if images.shape[1:3] == kernel.shape[:2]:
+        return _dense(native_kernels.convolve, images, kernel, bias)
     return _convolve(images, kernel) + by_channel(bias)
 
 
 def convolve_transposed(codes: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
+    if codes.shape[1:3] == (1, 1):
+        return _dense(native_kernels.convolve_transposed, codes, kernel, bias)
     return _convolve_transposed(codes, kernel) + by_channel(bias)
 
 
@@ -50,13 +55,16 @@ def upsample_and_convolve(codes: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) 
     return trim_upsampled(images, codes, kernel) + by_channel(bias)
 
 
+def _dense(layer: Callable[..., tf.Tensor], tensor: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
+    """A layer with one position. Its kernel is the large operand, so the batch goes first to spare transposing that."""
+    rows = barrier(arrange(barrier(tensor)))
+    return barrier(arrange(barrier(layer(rows, barrier(kernel), bias))))
+
+
 def _convolve(images: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     """A valid Conv2D: (C, H, W, B) and a kernel (k, k, C, F) give (F, H - k + 1, W - k + 1, B)."""
-    size, _, channels, filters = kernel.shape
-    if images.shape[1:3] == (size, size):
-        patches = tf.reshape(tf.transpose(images, (1, 2, 0, 3)), (size * size * channels, 1, 1, -1))
-    else:
-        patches = _unfold(_unfold(images, size, COLUMNS), size, ROWS)
+    size, _, _, filters = kernel.shape
+    patches = _unfold(_unfold(images, size, COLUMNS), size, ROWS)
     return _mix(tf.transpose(tf.reshape(kernel, (-1, filters))), patches)
 
 
@@ -69,16 +77,14 @@ def _convolve_transposed(codes: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
         weights = tf.reshape(tf.transpose(kernel[:, ::-1], (0, 2, 1, 3)), (size * channels, -1))
         return _fold(_mix(weights, strips), size, ROWS)
     patches = _mix(tf.reshape(kernel, (-1, filters)), codes)
-    if codes.shape[1:3] == (1, 1):
-        return tf.transpose(tf.reshape(patches, (size, size, channels, -1)), (2, 0, 1, 3))
     return _fold(_fold(patches, size, ROWS), size, COLUMNS)
 
 
 def _mix(weights: tf.Tensor, tensor: tf.Tensor) -> tf.Tensor:
     """(F, C) times (C, H, W, B). Without the barriers XLA folds the reshapes in and leaves its fast matmul kernel."""
-    flat = _barrier(tf.reshape(_barrier(tensor), (tensor.shape[0], -1)))
-    mixed = _barrier(_product(_barrier(weights), flat))
-    return _barrier(tf.reshape(mixed, (weights.shape[0], *tensor.shape[1:3], -1)))
+    flat = barrier(tf.reshape(barrier(tensor), (tensor.shape[0], -1)))
+    mixed = barrier(_product(barrier(weights), flat))
+    return barrier(tf.reshape(mixed, (weights.shape[0], *tensor.shape[1:3], -1)))
 
 
 @tf.custom_gradient
@@ -96,7 +102,7 @@ def _product(weights: tf.Tensor, flat: tf.Tensor) -> tuple[tf.Tensor, Callable[[
 
 
 @tf.custom_gradient
-def _barrier(tensor: tf.Tensor) -> Differentiable:
+def barrier(tensor: tf.Tensor) -> Differentiable:
     """The identity, across which XLA may not rearrange, in either pass."""
     return _fence(tensor), _fence
 

@@ -12,6 +12,10 @@ def arrange(images: tf.Tensor) -> tf.Tensor:
     return images
 
 
+def barrier(tensor: tf.Tensor) -> tf.Tensor:
+    return tensor
+
+
 def by_channel(values: object) -> tf.Tensor:
     return tf.cast(values, tf.float32)
 

@@ -1,6 +1,5 @@
 """What the user asked of an SCAE run, and where that run may be written."""
 
-import math
 import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -14,7 +13,6 @@ from .options import whole_numbers
 if TYPE_CHECKING:
     from .sources import Source
 
-FEWEST_EPOCHS, MOST_EPOCHS, IMAGES_TO_SEE = 10, 100, 30_000
 STRATEGIES = ("pairwise", "end-to-end")
 RESULTS = "results.json"
 EXISTS = "pass --resume to go on with that run, --overwrite to replace it, or choose another --out"
@@ -43,14 +41,13 @@ class Settings:
         )
 
     def resolved(self, source: "Source") -> Self:
-        """Fill in the defaults that depend on the data. A small set needs more epochs to take enough steps."""
+        """Fill in the defaults that depend on the data."""
         import scae
 
-        epochs = min(MOST_EPOCHS, max(FEWEST_EPOCHS, math.ceil(IMAGES_TO_SEE / len(source.division.train))))
         return replace(
             self,
             strategy=self.strategy or scae.DEFAULT_STRATEGY,
-            epochs=self.epochs or (epochs,),
+            epochs=self.epochs or (scae.default_epochs(len(source.division.train)),),
             filters=self.filters or scae.default_filters(source.preprocessing.shape, self.kernel_size),
         )
 

@@ -3,6 +3,7 @@
 from .architecture import build, default_filters, untrained
 from .freezing import PairwiseFreezing
 from .inference import predict, predictor
+from .recipes import default_epochs
 from .state import Epoch, State
 from .trainer import Trainer
 from .training import DEFAULT_STRATEGY, Result, train
@@ -15,6 +16,7 @@ __all__ = [
     "State",
     "Trainer",
     "build",
+    "default_epochs",
     "default_filters",
     "predict",
     "predictor",

@@ -8,7 +8,7 @@ import keras
 import numpy as np
 from keras import layers
 
-from .recipes import find_recipe
+from .recipes import check_strategy, find_recipe
 
 PAPER_FILTERS = (6, 16, 120)
 # A code with many positions can redraw a local defect, so a small image gets a fourth pair early.
@@ -22,6 +22,7 @@ def build(
     kernel_size: int = 5,
     *,
     recipe: str = "paper",
+    strategy: str = "end-to-end",
     seed: int = 0,
     sample: np.ndarray | None = None,
 ) -> keras.Model:
@@ -35,6 +36,7 @@ def build(
         filters: the number of filters of each pair, outermost first.
         kernel_size: the side of every kernel.
         recipe: "paper" or "tuned", which decides the activations and the initial weights.
+        strategy: how it will be trained. The tuned recipe's activations depend on it; the initial weights do not.
         seed: the same seed gives the same weights.
         sample: images (N, height, width, channels) in [0, 1], to which the tuned recipe fits the initial weights.
     """
@@ -44,7 +46,9 @@ def build(
         raise ValueError(f"filters must be one positive number for each pair; got {tuple(filters)}")
     if kernel_size < 1:
         raise ValueError(f"kernel_size must be at least 1; got {kernel_size}")
+    check_strategy(strategy)
     settings = find_recipe(recipe)
+    second = settings.activation if strategy == "pairwise" else settings.joint_activation
     height, width, channels = (*map(int, input_shape), 1)[:3]
     depth = len(filters)
     margins = [_margin(side, depth, kernel_size) for side in (height, width)]
@@ -67,7 +71,7 @@ def build(
     for pair, count in reversed(list(enumerate((channels, *filters[:-1]), start=1))):
         if pair < depth:
             chain.append(layers.UpSampling2D(2, name=f"upsample_{pair}"))
-        activation = {1: "sigmoid", 2: settings.second_decoder_activation}.get(pair, settings.activation)
+        activation = {1: "sigmoid", 2: second}.get(pair, settings.activation)
         chain.append(convolution(layers.Conv2DTranspose, count, activation, f"decoder_{pair}"))
     if padded:
         chain.append(layers.Cropping2D(margins, name="crop"))

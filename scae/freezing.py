@@ -7,7 +7,7 @@ from typing import Any
 import keras
 
 # The paper's 10 + 10 + 30 epochs: the innermost pair takes this share, and the others divide the rest.
-PAPER_LAST_SHARE = 0.6
+LAST_SHARE = 0.6
 
 
 class PairwiseFreezing(keras.callbacks.Callback):
@@ -32,7 +32,6 @@ class PairwiseFreezing(keras.callbacks.Callback):
         self.epochs, self.optimizers = epochs, optimizers
         self.others: list[keras.callbacks.Callback] = []
         self.ends: list[int] = []
-        self.last_share = PAPER_LAST_SHARE
         self._epoch = 0
         self._steps_per_epoch = 0
 
@@ -47,7 +46,7 @@ class PairwiseFreezing(keras.callbacks.Callback):
                 f"{total} epochs can be split among {stages} stages only by steps, which needs at least "
                 f"{stages} steps, data of known length and steps_per_execution=1; give more epochs"
             )
-        lengths = stage_lengths(self.epochs or total * (self._steps_per_epoch or 1), stages, self.last_share)
+        lengths = stage_lengths(self.epochs or total * (self._steps_per_epoch or 1), stages)
         if not by_steps and sum(lengths) > total:
             raise ValueError(f"the stages need {sum(lengths)} epochs, but fit was given {total}")
         self.ends = list(accumulate(lengths))
@@ -105,11 +104,11 @@ def count_stages(pairs: Sequence[object]) -> int:
     return len(pairs)
 
 
-def stage_lengths(total: int | Sequence[int], stages: int, last_share: float) -> list[int]:
+def stage_lengths(total: int | Sequence[int], stages: int) -> list[int]:
     """Split a total among the stages, giving each at least one, or check a split that is given."""
     if isinstance(total, Sequence):
         if len(total) != stages or min(total) < 1:
             raise ValueError(f"epochs must be one positive number for each of the {stages} stages; got {tuple(total)}")
         return list(total)
-    each = max(1, min(round(total * (1 - last_share) / max(stages - 1, 1)), total // stages))
+    each = max(1, min(round(total * (1 - LAST_SHARE) / max(stages - 1, 1)), total // stages))
     return [each] * (stages - 1) + [total - each * (stages - 1)]

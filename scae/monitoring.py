@@ -66,12 +66,13 @@ class Recorder(keras.callbacks.Callback):
         self,
         clock: Clock,
         freezing: PairwiseFreezing | None,
+        built_for: str,
         state: State | None,
         on_epoch: Callable[[State], None] | None,
         on_progress: Callable[[float], None] | None,
     ) -> None:
         super().__init__()
-        self._clock, self._freezing, self._state = clock, freezing, state
+        self._clock, self._freezing, self._built_for, self._state = clock, freezing, built_for, state
         self._on_epoch, self._on_progress = on_epoch, on_progress
         self.history = list(state.history) if state else []
         self._earlier = (self.history[-1].seconds, self.history[-1].tracing_seconds) if state else (0.0, 0.0)
@@ -102,7 +103,7 @@ class Recorder(keras.callbacks.Callback):
             if self._on_epoch:
                 optimizer = [variable.numpy() for variable in self.model.optimizer.variables]
                 ends = self._freezing.ends if self._freezing else [self.params["epochs"]]
-                self._on_epoch(State(variables, optimizer, list(self.history), list(ends)))
+                self._on_epoch(State(variables, optimizer, list(self.history), list(ends), self._built_for))
 
     def _stage(self) -> int:
         return self.model.stage or max(1, len(self.model.pairs))

@@ -7,6 +7,8 @@ import keras
 import tensorflow as tf
 
 MOMENTUM = 0.9
+# The share of the newest gradient that is mixed into a kernel's momentum, as in Nesterov's method, to damp its swings.
+LOOK_AHEAD = 0.2
 MEMORY = 0.98
 DAMPING = 1e-3
 KERNEL_STEP = 0.25
@@ -41,7 +43,7 @@ class Shampoo(keras.optimizers.Optimizer):
         momentum = _average(self._momenta[index], gradient, MOMENTUM)
         if sides := _factor_sides(tuple(variable.shape)):
             gradient = tf.reshape(gradient, sides)
-            step = tf.reshape(momentum, sides)
+            step = (1 - LOOK_AHEAD) * tf.reshape(momentum, sides) + LOOK_AHEAD * gradient
             for axis, (covariance, root) in enumerate(zip(self._covariances[index], self._roots[index], strict=True)):
                 others = [other for other in range(len(sides)) if other != axis]
                 rows = tf.reshape(tf.transpose(gradient, [axis, *others]), (sides[axis], -1))

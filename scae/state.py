@@ -37,16 +37,19 @@ class State:
         variables: the model's weights, and the random state of layers such as Dropout.
         optimizer: the variables of the optimizer of the last epoch's stage.
         stage_ends: `PairwiseFreezing.ends`, which early stopping may have changed.
+        built_for: the strategy that `build` was given, which decides the activations.
     """
 
     variables: list[np.ndarray]
     optimizer: list[np.ndarray]
     history: list[Epoch]
     stage_ends: list[int]
+    built_for: str
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Return plain arrays, for `numpy.savez`."""
-        progress = {"history": [asdict(epoch) for epoch in self.history], "stage_ends": self.stage_ends}
+        history = [asdict(epoch) for epoch in self.history]
+        progress = {"history": history, "stage_ends": self.stage_ends, "built_for": self.built_for}
         return {
             "progress": np.array(json.dumps(progress)),
             **{f"variable_{index:04}": array for index, array in enumerate(self.variables)},
@@ -60,4 +63,6 @@ class State:
             [arrays[name] for name in sorted(arrays) if name.startswith(prefix)]
             for prefix in ("variable_", "optimizer_")
         )
-        return cls(variables, optimizer, [Epoch(**epoch) for epoch in progress["history"]], progress["stage_ends"])
+        history = [Epoch(**epoch) for epoch in progress["history"]]
+        # Release 0.1 saved no "built_for", and gave every model the end-to-end activations.
+        return cls(variables, optimizer, history, progress["stage_ends"], progress.get("built_for", "end-to-end"))

@@ -16,11 +16,10 @@ from .freezing import PairwiseFreezing, count_stages, stage_lengths
 from .images import Images
 from .monitoring import Clock, Recorder, Validation, assign
 from .pairs import decoders, encoders
-from .recipes import find_recipe
+from .recipes import check_strategy, default_epochs, find_recipe
 from .state import Epoch, State
 from .trainer import Trainer
 
-STRATEGIES = ("pairwise", "end-to-end")
 DEFAULT_STRATEGY = "end-to-end"
 VALUES_PER_EXECUTION = 2**22
 # Compiling takes as long as it saves on about this many grey pixels. It saves less on a pixel of several channels,
@@ -67,7 +66,7 @@ def train(
     *,
     strategy: str = DEFAULT_STRATEGY,
     recipe: str = "tuned",
-    epochs: int | Sequence[int] = 10,
+    epochs: int | Sequence[int] | None = None,
     seed: int = 0,
     validation: Any = None,
     callbacks: Sequence[keras.callbacks.Callback] = (),
@@ -90,6 +89,7 @@ def train(
         strategy: "pairwise" or "end-to-end".
         recipe: "tuned" or "paper". It supplies whichever of `model`, `loss`, `optimizer` and `batch_size` is not given.
         epochs: the total over all stages, or one number for each stage. Fewer epochs than stages are split by steps.
+            By default 10, and up to 100 for under 3,000 images.
         seed: decides the initial weights and the order of the images.
         validation: images on which `val_loss` and `val_mse` are measured after each epoch.
         callbacks: ordinary Keras callbacks. Early stopping ends the current stage.
@@ -107,9 +107,8 @@ def train(
     """
     clock = Clock()
     defaults = find_recipe(recipe)
-    if strategy not in STRATEGIES:
-        raise ValueError(f"strategy must be one of {', '.join(STRATEGIES)}; got {strategy!r}")
-    if np.asarray(epochs).dtype.kind not in "iu" or np.min(epochs) < 1:
+    check_strategy(strategy)
+    if epochs is not None and (np.asarray(epochs).dtype.kind not in "iu" or np.min(epochs) < 1):
         raise ValueError(f"epochs must be whole and at least 1; got {epochs}")
     if batch_size is not None and batch_size < 1:
         raise ValueError(f"batch_size must be at least 1; got {batch_size}")
@@ -117,10 +116,12 @@ def train(
     held_out = None if validation is None else Images(validation, "validation images")
     if held_out and held_out.shape != source.shape:
         raise ValueError(f"validation images are shaped {held_out.shape}, but training images {source.shape}")
+    epochs = default_epochs(source.count) if epochs is None else epochs
+    sample = source.sample(seed) if defaults.fits_sample else None
+    built_for = state.built_for if state else strategy
     if model is None:
         filters = default_filters(source.shape, kernel_size) if filters is None else filters
-        sample = source.sample(seed) if defaults.fits_sample else None
-        model = build(source.shape, filters, kernel_size, recipe=recipe, seed=seed, sample=sample)
+        model = build(source.shape, filters, kernel_size, recipe=recipe, strategy=built_for, seed=seed, sample=sample)
     _check_model(model, source.shape)
 
     values = math.prod(source.shape)
@@ -136,7 +137,7 @@ def train(
     split = (
         np.ravel(epochs).tolist() if np.ndim(epochs) and strategy == "pairwise" else total * (steps if by_steps else 1)
     )
-    lengths = stage_lengths(split, stages, defaults.last_share)
+    lengths = stage_lengths(split, stages)
     optimizers = [
         defaults.optimizer(length if by_steps else length * steps) if optimizer is None else _copy(optimizer)
         for length in lengths
@@ -147,13 +148,11 @@ def train(
         optimizers[0], _checked_loss(loss, source.shape[-1]), steps_per_execution=steps_per_execution, jit_compile=False
     )
 
-    freezing = None
-    if strategy == "pairwise":
-        freezing = PairwiseFreezing(None if by_steps else lengths, optimizers)
-        freezing.last_share = defaults.last_share
-    shift = optimizer is None and source.count < defaults.shift_below and shifts_are_typical(source.sample(seed))
+    freezing = PairwiseFreezing(None if by_steps else lengths, optimizers) if strategy == "pairwise" else None
+    few = optimizer is None and source.count < defaults.shift_below
+    shift = few and sample is not None and shifts_are_typical(sample)
     feed = Feed(source, batch_size, steps, seed, lengths if freezing and not by_steps else [], shift)
-    recorder = Recorder(clock, freezing, state, on_epoch, on_progress)
+    recorder = Recorder(clock, freezing, built_for, state, on_epoch, on_progress)
     if state:
         assign(model.variables, state.variables)
     done = len(recorder.history)

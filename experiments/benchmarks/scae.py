@@ -1,8 +1,8 @@
-"""The SCAE beside stock Keras: an epoch, prediction, and the time to the same error."""
+"""The SCAE beside stock Keras: an epoch, prediction, the time to the same error, and other images."""
 
+import math
 import time
 from collections.abc import Iterator
-from itertools import count
 from statistics import median
 
 import keras
@@ -11,23 +11,30 @@ import numpy as np
 import scae
 from scae.recipes import RECIPES
 
+from ..baselines import fit_pca
 from ..metrics import evaluate
 from ..reading import read_source
 from ..sources import to_unit
 from .measurement import Measurement, seconds_of
+from .simple_sets import simple_sets
 
 DATA_SHAPES = {"MNIST": (60_000, 28, 28, 1), "CIFAR": (50_000, 32, 32, 3)}
-PAPER_EPOCHS = 50
+PAPER_EPOCHS, TIMED_EPOCHS = 50, 10
+TRAINING_IMAGES, TEST_IMAGES = (300, 4000), 1000
+# Each attempt in a race trains on every n-th image for some epochs, and does about twice the work of the one before.
+ATTEMPTS = ((16, 1), (8, 1), (4, 1), (2, 1), (1, 1), (1, 2), (1, 4), (1, 8), (1, 16), (1, 32), (1, PAPER_EPOCHS))
 
 
 def epoch() -> Iterator[Measurement]:
-    """Four epochs of the paper recipe on random images, which take as long as real ones."""
+    """The paper recipe on random images, which take as long as real ones."""
     for name, shape in DATA_SHAPES.items():
         images = np.random.default_rng(0).integers(256, size=shape, dtype="uint8")
-        _, theirs = stock_fit(images, 4)
-        history = scae.train(images, strategy="end-to-end", recipe="paper", epochs=4).history
+        _, theirs = stock_fit(images, TIMED_EPOCHS)
+        history = scae.train(images, strategy="end-to-end", recipe="paper", epochs=TIMED_EPOCHS).history
         ours = np.diff([0, *(each.seconds + each.tracing_seconds for each in history)]).tolist()
-        yield Measurement(f"{name} shape, first epoch, with start-up and tracing", ours[0], "stock fit", theirs[0])
+        for what, part in (f"{TIMED_EPOCHS} epochs", slice(None)), ("first epoch", slice(1)):
+            title = f"{name} shape, {what}, with start-up and tracing"
+            yield Measurement(title, sum(ours[part]), "stock fit", sum(theirs[part]))
         yield Measurement(f"{name} shape, median later epoch", median(ours[1:]), "stock fit", median(theirs[1:]))
 
 
@@ -39,23 +46,38 @@ def predict() -> Iterator[Measurement]:
 
 
 def race(name: str) -> Iterator[Measurement]:
-    """Stock Keras trains by the paper recipe, and the tuned recipe gets 1, 2, 4, ... epochs until it is as good.
+    """Stock Keras trains by the paper recipe, and the tuned recipe starts afresh with more work until it is as good.
 
-    Initialisation and tracing count on both sides, and so do the tuned attempts that fell short.
+    Initialisation and tracing count on both sides. The second row also counts the attempts that fell short.
     """
     source = read_source(name, None, None, False)
     images, test = source.train.images, source.test.images
     model, theirs = stock_fit(images, PAPER_EPOCHS)
-    target, ours = evaluate(scae.predictor(model), test)["mse"], 0.0
-    for epochs in (2**power for power in count()):
-        result = scae.train(images, epochs=epochs)
-        ours += result.seconds + result.tracing_seconds
+    target, ours = evaluate(scae.predictor(model), test)["mse"], []
+    for stride, epochs in ATTEMPTS:
+        result = scae.train(images[::stride], epochs=epochs)
+        ours.append(result.seconds + result.tracing_seconds)
         error = evaluate(scae.predictor(result.autoencoder), test)["mse"]
-        if error <= target or epochs >= PAPER_EPOCHS:
+        if error <= target:
             break
     verdict = "" if error <= target else "NOT REACHED; "
-    note = f"{verdict}test MSE {error:.3g} after {epochs} tuned epochs, against {target:.3g}"
-    yield Measurement(f"{name}, to the error of {PAPER_EPOCHS} paper epochs", ours, "stock fit", sum(theirs), note=note)
+    note = f"{verdict}test MSE {error:.3g} after {epochs / stride:g} tuned epochs, against {target:.3g}"
+    title = f"{name}, to the error of {PAPER_EPOCHS} paper epochs"
+    yield Measurement(title, ours[-1], "stock fit", sum(theirs), note=note)
+    yield Measurement(f"the same, with all {len(ours)} attempts", sum(ours), "stock fit", sum(theirs))
+
+
+def other_sets() -> Iterator[Measurement]:
+    """The library's defaults beside PCA with as many components, on sets that the recipe was not tuned on."""
+    for name, images in simple_sets(TEST_IMAGES + max(TRAINING_IMAGES), np.random.default_rng(0)):
+        test = images[:TEST_IMAGES]
+        for count in TRAINING_IMAGES:
+            train = images[TEST_IMAGES:][:count]
+            result = scae.train(train)
+            pca = fit_pca(train, math.prod(result.encoder.output_shape[1:]))
+            ours, theirs = (evaluate(predict, test)["mse"] for predict in (scae.predictor(result.autoencoder), pca))
+            note = f"test MSE {ours:.3g}; PCA-{len(pca.basis)} {theirs:.3g}"
+            yield Measurement(f"{count:,} {name}", result.seconds + result.tracing_seconds, note=note)
 
 
 def predictions(name: str, autoencoder: keras.Model, images: np.ndarray) -> Iterator[Measurement]:

@@ -111,10 +111,10 @@ def test_impossible_plans_are_refused(blobs):
 
 @given(st.integers(1, 8), st.integers(0, 100))
 def test_stage_lengths_use_every_epoch(stages, spare):
-    lengths = stage_lengths(stages + spare, stages, 0.6)
+    lengths = stage_lengths(stages + spare, stages)
     assert (len(lengths), sum(lengths)) == (stages, stages + spare)
     assert min(lengths) >= 1
 
 
 def test_fifty_epochs_are_split_as_in_the_paper():
-    assert stage_lengths(50, 3, 0.6) == [10, 10, 30]
+    assert stage_lengths(50, 3) == [10, 10, 30]

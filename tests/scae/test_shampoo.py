@@ -16,7 +16,8 @@ def test_a_step_is_the_momentum_whitened_along_every_axis(shape, sides):
     optimizer.refresh()
     optimizer.apply([tf.constant(second)], [kernel])
 
-    step = (shampoo.MOMENTUM * first + second).reshape(sides).astype("float64")
+    momentum = (1 - shampoo.MOMENTUM) * (shampoo.MOMENTUM * first + second)
+    step = (momentum + shampoo.LOOK_AHEAD * (second - momentum)).reshape(sides).astype("float64")
     for axis, side in enumerate(sides):
         rows = np.moveaxis(first.reshape(sides), axis, 0).reshape(side, -1).astype("float64")
         covariance = rows @ rows.T

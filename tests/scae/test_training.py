@@ -1,4 +1,5 @@
 import io
+import json
 from itertools import product
 
 import keras
@@ -59,6 +60,18 @@ def test_going_on_from_a_state_gives_the_same_weights(pairwise, blobs, done):
     resumed = scae.train(blobs, strategy="pairwise", epochs=(2, 3), state=state, **SMALL)
     assert same_weights(resumed, result)
     assert [epoch.loss for epoch in resumed.history] == [epoch.loss for epoch in result.history]
+
+
+def test_a_state_from_release_0_1_goes_on_with_the_activations_that_it_was_trained_with(pairwise, blobs):
+    result, states, _ = pairwise
+    assert result.autoencoder.get_layer("decoder_2").activation is keras.activations.linear
+    arrays = states[2].to_arrays()
+    progress = json.loads(str(arrays["progress"]))
+    arrays["progress"] = np.array(json.dumps({name: progress[name] for name in ("history", "stage_ends")}))
+    later, state = [], scae.State.from_arrays(arrays)
+    resumed = scae.train(blobs, strategy="pairwise", epochs=(2, 3), state=state, on_epoch=later.append, **SMALL)
+    assert resumed.autoencoder.get_layer("decoder_2").activation is keras.activations.silu
+    assert [each.built_for for each in later] == ["end-to-end"] * 2
 
 
 def test_cached_features_change_nothing(blobs):
@@ -145,10 +158,11 @@ def test_a_branching_model_trains_end_to_end_only(blobs):
         scae.train(blobs, model=model, strategy="pairwise")
 
 
-def test_the_defaults_beat_pca_on_digits(digits):
-    images, held_out = digits[:4000], digits[4000:]
-    error = scae.train(images, validation=held_out).history[-1].validation_mse
-    pca, flat = PCA(120, random_state=0).fit(images.reshape(4000, -1) / 255), held_out.reshape(1000, -1) / 255
+@pytest.mark.parametrize("count", [300, 4000])
+def test_the_defaults_beat_pca_on_digits(digits, count):
+    images, held_out = digits[:count], digits[4000:]
+    error = np.square(scae.predict(scae.train(images).autoencoder, held_out) - held_out / 255).mean()
+    pca, flat = PCA(120, random_state=0).fit(images.reshape(count, -1) / 255), held_out.reshape(1000, -1) / 255
     assert error < np.square(pca.inverse_transform(pca.transform(flat)).clip(0, 1) - flat).mean()
 
 

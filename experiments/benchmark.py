@@ -14,6 +14,7 @@ from .benchmarks.measurement import table
 # Each name is a generator of measurements in `benchmarks`, imported only if it runs.
 HEADLINES = {"epoch": "scae.epoch", "predict": "scae.predict", "rcae": "rcae.headline"}
 EVERYTHING = HEADLINES | {
+    "ten-epochs": "scae.ten_epochs",
     "other-sets": "scae.other_sets",
     "start-up": "interfaces.start_up",
     "sources": "interfaces.sources",

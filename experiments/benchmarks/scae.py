@@ -19,23 +19,28 @@ from .measurement import Measurement, seconds_of
 from .simple_sets import simple_sets
 
 DATA_SHAPES = {"MNIST": (60_000, 28, 28, 1), "CIFAR": (50_000, 32, 32, 3)}
-PAPER_EPOCHS, TIMED_EPOCHS = 50, 10
+PAPER_EPOCHS = 50
 TRAINING_IMAGES, TEST_IMAGES = (300, 4000), 1000
 # Each attempt in a race trains on every n-th image for some epochs, and does about twice the work of the one before.
 ATTEMPTS = ((16, 1), (8, 1), (4, 1), (2, 1), (1, 1), (1, 2), (1, 4), (1, 8), (1, 16), (1, 32), (1, PAPER_EPOCHS))
 
 
-def epoch() -> Iterator[Measurement]:
+def epoch(epochs: int = 4) -> Iterator[Measurement]:
     """The paper recipe on random images, which take as long as real ones."""
     for name, shape in DATA_SHAPES.items():
         images = np.random.default_rng(0).integers(256, size=shape, dtype="uint8")
-        _, theirs = stock_fit(images, TIMED_EPOCHS)
-        history = scae.train(images, strategy="end-to-end", recipe="paper", epochs=TIMED_EPOCHS).history
+        _, theirs = stock_fit(images, epochs)
+        history = scae.train(images, strategy="end-to-end", recipe="paper", epochs=epochs).history
         ours = np.diff([0, *(each.seconds + each.tracing_seconds for each in history)]).tolist()
-        for what, part in (f"{TIMED_EPOCHS} epochs", slice(None)), ("first epoch", slice(1)):
+        for what, part in (f"{epochs} epochs", slice(None)), ("first epoch", slice(1)):
             title = f"{name} shape, {what}, with start-up and tracing"
             yield Measurement(title, sum(ours[part]), "stock fit", sum(theirs[part]))
         yield Measurement(f"{name} shape, median later epoch", median(ours[1:]), "stock fit", median(theirs[1:]))
+
+
+def ten_epochs() -> Iterator[Measurement]:
+    """As long as a default run, over which tracing is spread more thinly."""
+    return epoch(10)
 
 
 def predict() -> Iterator[Measurement]:

@@ -69,7 +69,7 @@ def race(name: str) -> Iterator[Measurement]:
     note = f"{verdict}test MSE {error:.3g} after {epochs / stride:g} tuned epochs, against {target:.3g}"
     title = f"{name}, to the error of {PAPER_EPOCHS} paper epochs"
     yield Measurement(title, ours[-1], "stock fit", sum(theirs), note=note)
-    yield Measurement(f"the same, with all {len(ours)} attempts", sum(ours), "stock fit", sum(theirs))
+    yield Measurement("the same, with every attempt", sum(ours), "stock fit", sum(theirs))
 
 
 def other_sets() -> Iterator[Measurement]:

@@ -1,6 +1,5 @@
 """The LeNet-style stacked autoencoder, as a functional model of stock Keras layers."""
 
-import itertools
 import math
 from collections.abc import Sequence
 
@@ -91,11 +90,10 @@ def default_filters(input_shape: Sequence[int], kernel_size: int = 5) -> tuple[i
     """
     *outer, innermost = PAPER_FILTERS
     sides = input_shape[:2]
-    for depth in itertools.count(len(PAPER_FILTERS)):
-        positions = math.prod(_code_side(side, depth, kernel_size) for side in sides)
-        if positions <= (MOST_POSITIONS if depth == len(PAPER_FILTERS) else MOST_POSITIONS_DEEPER):
-            break
+    most = MOST_POSITIONS
+    while (positions := math.prod(_code_side(side, len(outer) + 1, kernel_size) for side in sides)) > most:
         outer.append(min(2 * outer[-1], 64))
+        most = MOST_POSITIONS_DEEPER
     code_size = innermost * max(1, math.prod(sides) / 32**2)
     return (*outer, max(1, min(innermost, int(code_size / positions))))
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby
 from typing import Any
 
@@ -117,10 +118,11 @@ def train(
     if held_out and held_out.shape != source.shape:
         raise ValueError(f"validation images are shaped {held_out.shape}, but training images {source.shape}")
     epochs = default_epochs(source.count) if epochs is None else epochs
-    sample = source.sample(seed) if defaults.fits_sample else None
+    draw_sample = cache(lambda: source.sample(seed))
     built_for = state.built_for if state else strategy
     if model is None:
         filters = default_filters(source.shape, kernel_size) if filters is None else filters
+        sample = draw_sample() if defaults.fits_sample else None
         model = build(source.shape, filters, kernel_size, recipe=recipe, strategy=built_for, seed=seed, sample=sample)
     _check_model(model, source.shape)
 
@@ -149,8 +151,7 @@ def train(
     )
 
     freezing = PairwiseFreezing(None if by_steps else lengths, optimizers) if strategy == "pairwise" else None
-    few = optimizer is None and source.count < defaults.shift_below
-    shift = few and sample is not None and shifts_are_typical(sample)
+    shift = optimizer is None and source.count < defaults.shift_below and shifts_are_typical(draw_sample())
     feed = Feed(source, batch_size, steps, seed, lengths if freezing and not by_steps else [], shift)
     recorder = Recorder(clock, freezing, built_for, state, on_epoch, on_progress)
     if state:

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -80,9 +81,11 @@ def join() -> Iterator[Team]:
         yield team
         # A worker that left now would look dead to a chief that is still writing the run.
         team.from_chief(b"")
-    except (tf.errors.ResourceExhaustedError, tf.errors.InvalidArgumentError):
+    except tf.errors.ResourceExhaustedError, tf.errors.InvalidArgumentError:
         raise
     except tf.errors.OpError as error:
+        # TensorFlow abandons a thread pool when a sum over the workers fails, and collecting it prints a traceback.
+        sys.unraisablehook = lambda _: None
         # A lost peer surfaces under half a dozen error codes, depending on what it was doing.
         raise ConnectionError(
             f"another worker has stopped, or cannot be reached ({type(error).__name__}); see its output, then start "
@@ -102,7 +105,7 @@ def _count_workers(text: str) -> int:
             and all(address.rpartition(":")[2].isdecimal() for job in cluster.values() for address in job)
             and 0 <= int(task["index"]) < len(cluster[task["type"]])
         )
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except ValueError, KeyError, TypeError, AttributeError:
         valid = False
     if not valid:
         raise ValueError(f"TF_CONFIG must list the workers and name this one, as in {EXAMPLE}; got {text}")

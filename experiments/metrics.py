@@ -37,7 +37,7 @@ def evaluate(predict: Predictor, images: np.ndarray) -> dict[str, float]:
             raise ValueError(f"images shaped {chunk.shape[1:]} were reconstructed as {outputs.shape[1:]}")
         # Sharing such small products between threads costs more than it saves, and far more on a busy machine.
         with threads.limit(limits=1, user_api="blas"):
-            totals += sum(map(_totals, chunks(chunk, CACHED_VALUES), chunks(outputs, CACHED_VALUES)))
+            totals += sum(map(_totals, chunks(chunk, CACHED_VALUES), chunks(outputs, CACHED_VALUES), strict=True))
     mse, similarity, accuracy, floor, ceiling = (totals / images.size).tolist()
     if not math.isfinite(mse):
         raise FloatingPointError("the model's reconstructions are not finite")

@@ -59,7 +59,7 @@ def write(path: Path, title: str, finding: str, sections: Sequence[Section]) -> 
         temporary.write_text(page, encoding="utf-8", errors="backslashreplace")
 
 
-def figure(columns: int = 1, height: float = 3.4, **options: Any) -> tuple["matplotlib.figure.Figure", list[Any]]:
+def figure(columns: int = 1, height: float = 3.4, **options: Any) -> tuple[matplotlib.figure.Figure, list[Any]]:
     """Return a page-wide Matplotlib figure and its row of axes. `options` go to `Figure.subplots`."""
     from matplotlib.figure import Figure
 
@@ -73,7 +73,7 @@ def figure(columns: int = 1, height: float = 3.4, **options: Any) -> tuple["matp
     return canvas, row
 
 
-def plot(canvas: "matplotlib.figure.Figure", caption: str) -> Picture:
+def plot(canvas: matplotlib.figure.Figure, caption: str) -> Picture:
     buffer = io.BytesIO()
     canvas.savefig(buffer, format="png", dpi=150, metadata={"Software": None})
     return Picture(buffer.getvalue(), caption, round(canvas.get_figwidth() * 100))

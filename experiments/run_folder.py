@@ -43,7 +43,7 @@ class Run:
         """The run's own files, which a command that reads the run must not write over."""
         return [path for pattern in FILES for path in self.folder.glob(pattern)]
 
-    def model(self, name: str) -> "keras.Model":
+    def model(self, name: str) -> keras.Model:
         """Load "autoencoder", "encoder", "decoder" or "features", refusing a file that would run code of its own."""
         path = self.folder / f"{name}.keras"
         if not path.is_file():

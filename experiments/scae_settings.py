@@ -40,7 +40,7 @@ class Settings:
             **others,
         )
 
-    def resolved(self, source: "Source") -> Self:
+    def resolved(self, source: Source) -> Self:
         """Fill in the defaults that depend on the data."""
         import scae
 
@@ -51,7 +51,7 @@ class Settings:
             filters=self.filters or scae.default_filters(source.preprocessing.shape, self.kernel_size),
         )
 
-    def request(self, source: "Source") -> dict[str, Any]:
+    def request(self, source: Source) -> dict[str, Any]:
         """Return all that decides the weights, named as the user knows it. The source's path is no part of it."""
         return {
             **{f"--{name.replace('_', '-')}": value for name, value in asdict(self).items()},

@@ -49,10 +49,10 @@ class Encoder:
         """The shape of the images that the encoder takes, with None for a side that may have any length."""
         return (None, None, self.shape[2]) if self.pads and self.preparation.whitening is None else self.shape
 
-    def equals(self, other: "Encoder") -> bool:
+    def equals(self, other: Encoder) -> bool:
         """Whether both give the same codes."""
         mine, theirs = ([each.kernel, each.bias, *vars(each.preparation).values()] for each in (self, other))
-        return all(map(np.array_equal, mine, theirs))
+        return all(map(np.array_equal, mine, theirs, strict=True))
 
 
 def encode(signals: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:

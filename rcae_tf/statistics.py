@@ -53,7 +53,7 @@ class Statistics(ABC):
         self._absorb(signals.total(summarise, self._batch_size(signals.shape)), signals.images.count)
         return self
 
-    def merge(self, other: "Statistics") -> Self:
+    def merge(self, other: Statistics) -> Self:
         """Add the images that `other` has seen."""
         if type(other) is not type(self) or not self.encoder.equals(other.encoder):
             raise ValueError(

@@ -63,7 +63,7 @@ class FastNetwork:
             if parts < 2 or rest or not self._xla:
                 return gradients(*batch)
             pieces = [[None] * parts if tensor is None else tf.split(tensor, parts) for tensor in batch]
-            return _mean(list(map(gradients, *pieces)))
+            return _mean(list(map(gradients, *pieces, strict=True)))
 
         return in_parts
 

@@ -38,6 +38,7 @@ class Feed(keras.callbacks.Callback):
         self._stage: int | None = None
         self._chunks: Iterator[tuple[np.ndarray, np.ndarray | None]] = iter(())
 
+        @tf.autograph.experimental.do_not_convert
         def read(_: tf.Tensor) -> dict[str, tf.Tensor]:
             pixels, features = tf.numpy_function(self._next_chunk, [], (tf.as_dtype(images.dtype), tf.float32))
             return {

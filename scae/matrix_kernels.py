@@ -129,7 +129,7 @@ def _fold(tensor: tf.Tensor, size: int, axis: int) -> tf.Tensor:
 
     @tf.custom_gradient
     def fold(tensor: tf.Tensor) -> Differentiable:
-        shifted = map(tf.pad, tf.split(tensor, size), margins)
+        shifted = map(tf.pad, tf.split(tensor, size), margins, strict=True)
         return tf.add_n(list(shifted)), lambda gradient: _unfold(gradient, size, axis)
 
     return fold(tensor)

@@ -57,7 +57,7 @@ class State:
         }
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "State":
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> State:
         progress = json.loads(str(arrays["progress"]))
         variables, optimizer = (
             [arrays[name] for name in sorted(arrays) if name.startswith(prefix)]

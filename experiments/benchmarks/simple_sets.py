@@ -27,7 +27,7 @@ def _letter(side: int, random: np.random.Generator) -> np.ndarray:
     font = ImageFont.truetype(findfont(face), ZOOM * side * random.uniform(0.6, 0.8))
     picture = Image.new("L", (ZOOM * side, ZOOM * side))
     centre = ZOOM * side * random.uniform(0.45, 0.55, 2)
-    ImageDraw.Draw(picture).text(tuple(centre), random.choice(list(string.ascii_letters)), 255, font, "mm")
+    ImageDraw.Draw(picture).text(tuple(centre), str(random.choice(list(string.ascii_letters))), 255, font, "mm")
     return 255 - np.asarray(picture.rotate(random.uniform(-15, 15)).reduce(ZOOM))[..., None]
 
 

@@ -27,7 +27,7 @@ def open_dataset(name: str) -> Catalog:
     """List a TFDS set, downloading it first if need be. Images are named `split/row`."""
     try:
         builder = tfds.builder(name, try_gcs=False)
-    except (tfds.core.DatasetNotFoundError, ValueError, TypeError):
+    except tfds.core.DatasetNotFoundError, ValueError, TypeError:
         raise ValueError(f"{name!r} is not a file, a folder, a sample or a TensorFlow Datasets name.") from None
     image_key = _find_feature(builder.info, tfds.features.Image, "image")
     if image_key is None:

@@ -28,7 +28,7 @@ class ImageSet:
     def __len__(self) -> int:
         return len(self.names)
 
-    def take(self, indices: np.ndarray) -> "ImageSet":
+    def take(self, indices: np.ndarray) -> ImageSet:
         """The images at `indices`: a view where they are consecutive, otherwise a copy."""
         if len(indices) and (np.diff(indices) == 1).all():
             images = self.images[indices[0] : indices[-1] + 1]

@@ -125,5 +125,5 @@ def _transform(profile: bytes, mode: str, target_mode: str) -> ImageCms.ImageCms
         # Threads can share a transform only if it has no cache.
         flags = ImageCms.Flags.NOCACHE
         return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, target_mode, flags=flags)
-    except (OSError, ImageCms.PyCMSError):
+    except OSError, ImageCms.PyCMSError:
         return None

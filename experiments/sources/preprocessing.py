@@ -44,7 +44,7 @@ class Preprocessing:
         return asdict(self)
 
     @classmethod
-    def from_json(cls, record: dict[str, Any]) -> "Preprocessing":
+    def from_json(cls, record: dict[str, Any]) -> Preprocessing:
         return cls(**record)
 
     def describe(self, native_size: bool = False) -> str:

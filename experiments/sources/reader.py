@@ -66,7 +66,7 @@ class Reader:
                 images = block.read(max(SMALLEST_DRAFT, 2 * max(size)) if size else None)
                 if images.dtype.kind == "f":
                     if not (finite := np.isfinite(images).all(axis=(1, 2, 3))).all():
-                        return Unreadable(block.names[finite.argmin()], "it holds NaN or infinite values")
+                        return Unreadable(block.names[int(finite.argmin())], "it holds NaN or infinite values")
                     images = images.astype(np.float32, copy=False)
                 return match_channels(resize(images, *size) if size else images, channels)
             except Exception as error:  # Decoders raise errors of many types for a damaged file.

@@ -151,7 +151,7 @@ def _map_rows(
             update(span.stop / len(rows))
 
 
-def _keras_classifier(model: "keras.Model", classifier: Classifier, shape: tuple[int, ...]) -> "keras.Model":
+def _keras_classifier(model: keras.Model, classifier: Classifier, shape: tuple[int, ...]) -> keras.Model:
     import keras
 
     inputs = keras.Input(shape, name="image")

@@ -38,7 +38,7 @@ def fit(images, callbacks, epochs, fast=False, **keywords):
 
 
 def moved(before, after):
-    return {name for name in before if not all(map(np.array_equal, before[name], after[name]))}
+    return {name for name in before if not all(map(np.array_equal, before[name], after[name], strict=True))}
 
 
 @pytest.fixture(scope="module", params=[True, False], ids=["fast", "stock"])

@@ -18,7 +18,7 @@ STOCK = {**SMALL, "recipe": "paper", "fast": False}
 
 
 def same_weights(first, second):
-    return all(map(np.array_equal, first.autoencoder.get_weights(), second.autoencoder.get_weights()))
+    return all(map(np.array_equal, first.autoencoder.get_weights(), second.autoencoder.get_weights(), strict=True))
 
 
 @pytest.fixture(scope="module")
@@ -94,7 +94,7 @@ def test_the_seed_decides_the_result_and_both_strategies_start_alike(blobs):
     )
     assert same_weights(first, again)
     assert not same_weights(first, other)
-    assert all(map(np.array_equal, starts[0], starts[2]))
+    assert all(map(np.array_equal, starts[0], starts[2], strict=True))
 
 
 def test_a_shift_is_one_of_the_nine_and_all_occur():

@@ -1,7 +1,10 @@
 """The random-encoder contractive autoencoder of Oveneke et al. (arXiv:1611.09232), solved without gradient descent."""
 
+from . import backend  # noqa: F401 (first, so that it meets a wrong backend before anything else imports Keras)
+from .errors import InputError
 from .evaluation import predictor, relative_errors
 from .features import untrained
+from .images import Images
 from .noise import noise_variance
 from .solution import Solution
 from .statistics import Statistics
@@ -9,6 +12,8 @@ from .training import SOLVERS, Result, gather, train
 
 __all__ = [
     "SOLVERS",
+    "Images",
+    "InputError",
     "Result",
     "Solution",
     "Statistics",

@@ -1,47 +1,68 @@
 """Runs models and solutions over many images, in batches sized for their wide maps."""
 
+import math
 from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from .codes import model_inputs
 from .encoder import encode
+from .errors import InputError
 from .images import Images
-from .limits import check_shape
+from .keras_defaults import keras_defaults
+from .limits import check_shape, images_at_once
 from .solution import DECODING, Solution
 from .transforms import from_spectra, full_convolution, to_spectra
 
 # Maps of this size stay in the processor's cache from one layer to the next.
 MAP_VALUES = 2**22
+# For each value of the widest map: a layer's float32 input and output.
+MAP_BYTES = 8
 
 
+@keras_defaults()
 def predictor(model: keras.Model) -> Callable[[Any], np.ndarray]:
     """Return a function from images, in any form that `train` takes, to `model`'s float32 outputs. It traces once.
 
-    `model` is an autoencoder, encoder or features model, loaded or not.
+    `model` is an autoencoder, encoder or features model, loaded or not. For a decoder the function takes codes.
     """
     widest = max([weight.shape[-1] for weight in model.trainable_weights], default=1)
     quick = keras.models.clone_model(model, clone_function=lambda layer: layer, call_function=_call_quickly)
+    output_shape_for = cache(partial(_output_shape, model))
 
     @tf.function(input_signature=[tf.TensorSpec(model.input_shape)], autograph=False)
     def run(batch: tf.Tensor) -> tf.Tensor:
         return quick(batch, training=False)
 
-    def predict(images: Any) -> np.ndarray:
-        checked = Images(images)
-        check_shape(checked.shape, model.input_shape[1:])
-        outputs, done = None, 0
-        for batch in checked.batches(_batch_size(checked, widest)):
-            part = run(batch).numpy()
-            if outputs is None:
-                outputs = np.empty((checked.count, *part.shape[1:]), np.float32)
-            outputs[done : done + len(part)] = part
-            done += len(part)
-        return np.asarray(outputs)
+    @keras_defaults()
+    def predict(inputs: Any) -> np.ndarray:
+        checked = model_inputs(model, inputs)
+        output_shape = output_shape_for(checked.shape)
+        working_bytes = MAP_BYTES * widest * math.prod(checked.shape[:2])
+        at_once = images_at_once(checked.count, checked.shape, working_bytes, 4 * math.prod(output_shape))
+        outputs, done = np.empty((checked.count, *output_shape), np.float32), 0
+        for batch in checked.batches(min(at_once, _batch_size(checked, widest))):
+            outputs[done : done + len(batch)] = run(batch)
+            done += len(batch)
+        return outputs
 
     return predict
+
+
+def _output_shape(model: keras.Model, shape: tuple[int, ...]) -> tuple[int, ...]:
+    """The shape of the output for one input (H, W, C), which a model of any size may find too small."""
+    refusal = InputError(f"inputs of {shape[0]} x {shape[1]} are too small for the kernels of the {model.name} model")
+    try:
+        output_shape = tuple(model.compute_output_shape((1, *shape))[1:])
+    except ValueError as error:
+        raise refusal from error
+    if min(output_shape) < 1:
+        raise refusal
+    return output_shape
 
 
 def _call_quickly(layer: keras.Operation, *arguments: Any, **options: Any) -> Any:
@@ -51,6 +72,7 @@ def _call_quickly(layer: keras.Operation, *arguments: Any, **options: Any) -> An
     return keras.layers.Lambda(lambda codes: full_convolution(codes, layer.kernel.value), shape)(arguments[0])
 
 
+@keras_defaults()
 def relative_errors(solutions: Sequence[Solution], images: Any, cropped: bool = True) -> list[float]:
     """Return each solution's squared error as a share of the prepared images' energy: 1 for a blank output.
 
@@ -62,8 +84,8 @@ def relative_errors(solutions: Sequence[Solution], images: Any, cropped: bool = 
     """
     encoder = solutions[0].encoder
     if not all(encoder.equals(solution.encoder) for solution in solutions):
-        raise ValueError("the solutions must share one encoder")
-    checked = Images(images)
+        raise InputError("the solutions must share one encoder")
+    checked = Images.of(images, encoder.input_shape)
     check_shape(checked.shape, encoder.input_shape)
     decode = _spatial_decoder(solutions) if cropped or encoder.pads else _spectral_decoder(solutions)
     margin = encoder.kernel_size - 1 if encoder.pads else 0

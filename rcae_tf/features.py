@@ -6,6 +6,8 @@ import keras
 import numpy as np
 from keras import layers, ops
 
+from .errors import InputError
+from .keras_defaults import keras_defaults
 from .solution import Solution
 from .stock import convolution, with_weights
 
@@ -53,6 +55,7 @@ def build(
     return keras.Model(images, maps, name="features")
 
 
+@keras_defaults()
 def untrained(features: keras.Model, seed: int = 0) -> keras.Model:
     """Return a copy of a `features` model with Gaussian filters of the same norms in place of the learned ones.
 
@@ -62,7 +65,7 @@ def untrained(features: keras.Model, seed: int = 0) -> keras.Model:
     control.set_weights(features.get_weights())
     learned = [layer for layer in control.layers if layer.name.startswith(LEARNED)]
     if not learned:
-        raise ValueError(f"the model {features.name!r} is not an RCAE's features model: it has no learned filters")
+        raise InputError(f"the model {features.name!r} is not an RCAE's features model: it has no learned filters")
     generator = np.random.default_rng(seed)
     for layer in learned:
         kernel = layer.kernel.numpy()

@@ -18,7 +18,7 @@ def noise_variance(images: Any) -> float:
     patches, the smallest eigenvalues of the covariance scatter evenly about the noise's variance: this drops the
     largest until the mean of the rest is no more than their median.
     """
-    sample = (images if isinstance(images, Images) else Images(images)).sample()
+    sample = Images.of(images).sample()
     side = min(PATCH_SIDE, *sample.shape[1:3])
     windows = sliding_window_view(sample, (side, side), axis=(1, 2))
     places = np.random.default_rng(0).integers(windows.shape[:4], size=(PATCHES, 4))

@@ -7,6 +7,7 @@ import numpy as np
 from keras import layers, ops
 
 from .encoder import Encoder
+from .keras_defaults import keras_defaults
 from .stock import convolution, with_weights
 
 DECODING = "decoding_filters"
@@ -29,6 +30,7 @@ class Solution:
         """The filters of the models, (w, w, C, K)."""
         return self.uncropped[: self.encoder.kernel_size, : self.encoder.kernel_size]
 
+    @keras_defaults()
     def models(self) -> tuple[keras.Model, keras.Model, keras.Model]:
         """Return the autoencoder, encoder and decoder: functional models of stock layers, on images in [0, 1]."""
         images = keras.Input(self.encoder.input_shape, name="images")

@@ -8,7 +8,9 @@ import numpy as np
 import tensorflow as tf
 
 from .encoder import Encoder
+from .errors import InputError
 from .images import Images
+from .keras_defaults import keras_defaults
 from .limits import check_contraction, check_count, check_shape
 from .signals import Signals
 from .solution import Solution
@@ -35,9 +37,10 @@ class Statistics(ABC):
         """Return statistics of no images, with the same encoder and whitening, to fill elsewhere and merge."""
         return type(self)(self.encoder)
 
+    @keras_defaults()
     def update(self, images: Any, on_progress: Callable[[float], None] | None = None) -> Self:
         """Add an array or `tf.data.Dataset` of images. Under a `tf.distribute` strategy each replica reads a shard."""
-        signals = images if isinstance(images, Signals) else Signals(Images(images))
+        signals = images if isinstance(images, Signals) else Signals(Images.of(images, self.encoder.input_shape))
         check_shape(signals.shape, self.encoder.input_shape)
         replicas = tf.distribute.get_strategy().num_replicas_in_sync
 
@@ -56,7 +59,7 @@ class Statistics(ABC):
     def merge(self, other: Statistics) -> Self:
         """Add the images that `other` has seen."""
         if type(other) is not type(self) or not self.encoder.equals(other.encoder):
-            raise ValueError(
+            raise InputError(
                 "only statistics with the same solver, encoder and whitening can be merged; start one from the "
                 "other's empty()"
             )
@@ -68,7 +71,7 @@ class Statistics(ABC):
         contraction = self.default_contraction if contraction is None else check_contraction(contraction)
         cycles = self.default_cycles if cycles is None else check_count(cycles, "cycles")
         if self.count == 0:
-            raise ValueError("there are no images in these statistics")
+            raise InputError("there are no images in these statistics")
         with np.errstate(over="ignore", invalid="ignore"):
             filters = self._solve(contraction, cycles).astype(np.float32)
         if not np.isfinite(filters).all():

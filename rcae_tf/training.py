@@ -1,5 +1,6 @@
 """From images to models: draws the encoder, gathers statistics and solves, one layer after another."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,8 +12,10 @@ import numpy as np
 from . import features as inference
 from .coordinate import CoordinateStatistics
 from .encoder import FILTER_DEVIATION, draw
+from .errors import InputError
 from .exact import ExactStatistics
 from .images import Images
+from .keras_defaults import keras_defaults
 from .limits import check_contraction, check_count, check_kernel, check_memory
 from .noise import noise_variance
 from .paper import PaperStatistics
@@ -50,6 +53,7 @@ class Result:
     settings: dict[str, Any]
 
 
+@keras_defaults()
 def train(
     images: Any,
     filters: int | Sequence[int] = 64,
@@ -78,26 +82,26 @@ def train(
         cycles: of coordinate descent, for the paper's two solvers.
         rectify: give `features` the positive and negative parts of each response, in place of tanh.
         pool: average `features` over a `pool` x `pool` grid into one vector, and halve the maps between layers.
-        memory_limit: in bytes; None is the machine's memory.
+        memory_limit: in bytes; None is what this process can still take, under any ulimit or cgroup limit.
         on_progress: called with the share of the work that is done.
 
     Raises:
-        ValueError: for bad images or settings, and MemoryError for a problem too large; both before the work starts.
+        InputError: for bad images or settings, and MemoryError for a problem too large; both before the work starts.
     """
     layer_filters = [check_count(count, "filters") for count in np.atleast_1d(filters).tolist() or [filters]]
     plan = _Plan(solver, kernel_size, seed, whiten, encoder, memory_limit)
     if contraction not in (None, "auto"):
         check_contraction(contraction)
     elif contraction == "auto" and (solver != "exact" or plan.whitens or encoder != "gaussian"):
-        raise ValueError(
+        raise InputError(
             'contraction "auto" is a noise variance, so it needs the exact solver without whitening, and the '
             "Gaussian encoder"
         )
     if cycles is not None:
         cycles = check_count(cycles, "cycles")
         if solver == "exact":
-            raise ValueError("the exact solver has no cycles; they belong to the paper and coordinate solvers")
-    checked = Images(images)
+            raise InputError("the exact solver has no cycles; they belong to the paper and coordinate solvers")
+    checked = Images.of(images)
     pool = None if pool is None else check_count(pool, "pool")
     plan.check(checked.shape, layer_filters, rectify, pool)
 
@@ -131,6 +135,7 @@ def train(
     return Result(*solutions[0].models(), inference.build(solutions, rectify, pool), solutions, seconds, settings)
 
 
+@keras_defaults()
 def gather(
     images: Any,
     filters: int = 64,
@@ -148,7 +153,7 @@ def gather(
     These first images fix the whitening; with `update=False` they do only that, and the statistics start empty.
     """
     plan = _Plan(solver, kernel_size, seed, whiten, encoder, memory_limit)
-    signals = Signals(Images(images))
+    signals = Signals(Images.of(images))
     plan.check(signals.shape, [check_count(filters, "filters")], rectify=False, pool=None)
     statistics = plan.start(signals, filters, depth=0)
     return statistics.update(signals) if update else statistics
@@ -168,9 +173,9 @@ class _Plan:
     def __post_init__(self) -> None:
         for name, value, choices in (("solver", self.solver, SOLVERS), ("encoder", self.encoder, ENCODERS)):
             if value not in choices:
-                raise ValueError(f"{name} must be one of {', '.join(choices)}; got {value!r}")
+                raise InputError(f"{name} must be one of {', '.join(choices)}; got {value!r}")
         check_count(self.kernel_size, "kernel_size")
-        check_count(self.seed, "seed", least=0)
+        check_count(self.seed, "seed", least=0, most=math.inf)
 
     @property
     def whitens(self) -> bool:
@@ -185,7 +190,7 @@ class _Plan:
             check_memory(SOLVERS[self.solver].bytes_needed, shape, count, self.kernel_size, self.memory_limit)
             shape = (*(side - self.kernel_size + 1 for side in shape[:2]), 2 * count if rectify else count)
         if pool and pool > min(shape[:2]):
-            raise ValueError(f"pool must be at most {min(shape[:2])}, the side of the last feature maps; got {pool}")
+            raise InputError(f"pool must be at most {min(shape[:2])}, the side of the last feature maps; got {pool}")
 
     def start(self, signals: Signals, filters: int, depth: int) -> Statistics:
         """Fit a layer's preparation, draw its encoder, and return its empty statistics."""

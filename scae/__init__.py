@@ -1,5 +1,8 @@
 """A LeNet-style stacked convolutional autoencoder, trained pair by pair or end to end."""
 
+# First, so that a wrong Keras backend is named before anything else imports Keras.
+from rcae_tf import InputError
+
 from .architecture import build, default_filters, untrained
 from .freezing import PairwiseFreezing
 from .inference import predict, predictor
@@ -11,6 +14,7 @@ from .training import DEFAULT_STRATEGY, Result, train
 __all__ = [
     "DEFAULT_STRATEGY",
     "Epoch",
+    "InputError",
     "PairwiseFreezing",
     "Result",
     "State",

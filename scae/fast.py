@@ -7,7 +7,7 @@ from types import ModuleType
 import tensorflow as tf
 from keras import activations, layers
 
-Operation = Callable[[tf.Tensor], tf.Tensor]
+type Operation = Callable[[tf.Tensor], tf.Tensor]
 
 # Pooling can come before these, on a quarter of the values, because they never decrease.
 MONOTONIC = (

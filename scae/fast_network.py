@@ -7,8 +7,9 @@ import keras
 import tensorflow as tf
 from keras import activations, losses
 
+from rcae_tf.images import as_pixels
+
 from . import fast, matrix_kernels, native_kernels
-from .images import as_pixels
 from .matrix_kernels import Differentiable
 from .pairs import Pair, decoders, encoders
 

@@ -8,7 +8,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from .images import CHUNK_VALUES, Images
+from rcae_tf.images import CHUNK_VALUES, Images
+from rcae_tf.limits import available_memory
+
 from .inference import chain_predictor
 from .pairs import encoders
 
@@ -67,7 +69,7 @@ class Feed(keras.callbacks.Callback):
             return
         encode = chain_predictor(encoders(self.model.pairs[: stage - 1]), self._images.shape)
         first = encode(images[:1])
-        if first.nbytes * len(images) <= CACHE_BYTES:
+        if first.nbytes * len(images) <= min(CACHE_BYTES, available_memory() // 4):
             self._features = encode(self._images).reshape(len(images), -1)
             self.model.network.cached_shape = first.shape[1:]
 

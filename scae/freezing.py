@@ -6,6 +6,8 @@ from typing import Any
 
 import keras
 
+from rcae_tf import InputError
+
 # The paper's 10 + 10 + 30 epochs: the innermost pair takes this share, and the others divide the rest.
 LAST_SHARE = 0.6
 
@@ -42,13 +44,13 @@ class PairwiseFreezing(keras.callbacks.Callback):
         by_steps = self.epochs is None and total < stages
         self._steps_per_epoch = (self.params["steps"] or 0) if by_steps else 0
         if by_steps and (self.model.steps_per_execution > 1 or total * self._steps_per_epoch < stages):
-            raise ValueError(
+            raise InputError(
                 f"{total} epochs can be split among {stages} stages only by steps, which needs at least "
                 f"{stages} steps, data of known length and steps_per_execution=1; give more epochs"
             )
         lengths = stage_lengths(self.epochs or total * (self._steps_per_epoch or 1), stages)
         if not by_steps and sum(lengths) > total:
-            raise ValueError(f"the stages need {sum(lengths)} epochs, but fit was given {total}")
+            raise InputError(f"the stages need {sum(lengths)} epochs, but fit was given {total}")
         self.ends = list(accumulate(lengths))
         self.model.stage = None
 
@@ -97,7 +99,7 @@ class PairwiseFreezing(keras.callbacks.Callback):
 
 def count_stages(pairs: Sequence[object]) -> int:
     if not pairs:
-        raise ValueError(
+        raise InputError(
             "pair-wise training needs a model that is one chain of layers, with decoders that start at UpSampling2D or "
             'Conv2DTranspose; wrap any branching block in a keras.Model, or use strategy="end-to-end"'
         )
@@ -108,7 +110,7 @@ def stage_lengths(total: int | Sequence[int], stages: int) -> list[int]:
     """Split a total among the stages, giving each at least one, or check a split that is given."""
     if isinstance(total, Sequence):
         if len(total) != stages or min(total) < 1:
-            raise ValueError(f"epochs must be one positive number for each of the {stages} stages; got {tuple(total)}")
+            raise InputError(f"epochs must be one positive number for each of the {stages} stages; got {tuple(total)}")
         return list(total)
     each = max(1, min(round(total * (1 - LAST_SHARE) / max(stages - 1, 1)), total // stages))
     return [each] * (stages - 1) + [total - each * (stages - 1)]

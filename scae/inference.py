@@ -5,15 +5,19 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
-from itertools import islice
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from rcae_tf.codes import model_inputs
+from rcae_tf.images import Images, as_pixels
+from rcae_tf.keras_defaults import keras_defaults
+from rcae_tf.limits import images_at_once
+
 from . import fast, native_kernels
-from .images import Images, as_pixels
+from .footprint import Footprint
 from .pairs import find_layers
 
 THREADS = min(8, os.cpu_count() or 1)
@@ -23,13 +27,15 @@ BATCH_VALUES = 2**18
 def predictor(model: keras.Model) -> Callable[[Any], np.ndarray]:
     """Return a function from uint8, uint16 or float images to the float32 outputs of an autoencoder or encoder.
 
+    For a decoder the function takes codes: any finite numbers, as maps (N, h, w, K) or as flat rows (N, h w K).
     It uses the model's weights as they are when it is called, and the fast path if that computes the same function.
     """
-    return chain_predictor(find_layers(model) or [model], model.input_shape[1:])
+    function = chain_predictor(find_layers(model) or [model], model.input_shape[1:])
+    return lambda inputs: function(model_inputs(model, inputs))
 
 
 def predict(model: keras.Model, images: Any) -> np.ndarray:
-    """Return `model.predict` of the images on a [0, 1] scale, sooner."""
+    """Return `model.predict` of the images on a [0, 1] scale, or of a decoder's codes, sooner."""
     return predictor(model)(images)
 
 
@@ -38,31 +44,31 @@ def chain_predictor(chain: Sequence[keras.Layer], input_shape: Sequence[int | No
     operations = fast.translate(chain, native_kernels) or [partial(layer, training=False) for layer in chain]
 
     @cache
-    def traced(shape: tuple[int, ...], dtype: np.dtype) -> Callable[[np.ndarray], tf.Tensor]:
+    def traced(shape: tuple[int, ...], dtype: np.dtype) -> tuple[Callable[[tf.Tensor], tf.Tensor], Footprint]:
         function = tf.function(lambda batch: fast.run(operations, as_pixels(batch)), autograph=False)
-        return function.get_concrete_function(tf.TensorSpec((None, *shape), dtype))
+        return function.get_concrete_function(tf.TensorSpec((None, *shape), dtype)), Footprint.of(chain, shape)
 
+    @keras_defaults()
     def function(images: Any) -> np.ndarray:
-        source = images if isinstance(images, Images) else Images(images)
-        if any(wanted not in (None, given) for wanted, given in zip(input_shape, source.shape, strict=True)):
-            raise ValueError(f"the model takes images shaped {tuple(input_shape)}; got {source.shape}")
-        return _map_batches(traced(source.shape, source.dtype), source)
+        source = Images.of(images, tuple(input_shape))
+        return _map_batches(*traced(source.shape, source.dtype), source)
 
     return function
 
 
-def _map_batches(function: Callable[[tf.Tensor], tf.Tensor], images: Images) -> np.ndarray:
+def _map_batches(function: Callable[[tf.Tensor], tf.Tensor], footprint: Footprint, images: Images) -> np.ndarray:
     """Apply a function to all images. Batches overlap in threads, as many of a network's steps use only one core."""
-    size = max(1, BATCH_VALUES // math.prod(images.shape))
+    at_once = images_at_once(images.count, images.shape, footprint.prediction_bytes(), footprint.output_bytes())
+    threads = min(THREADS, at_once)
+    size = max(1, min(BATCH_VALUES // math.prod(images.shape), at_once // threads))
 
     def store(start: int, batch: np.ndarray) -> None:
         outputs[start : start + size] = function(tf.constant(batch))
 
-    batches = zip(range(0, images.count, size), images.in_order(size), strict=True)
-    first = function(tf.constant(next(batches)[1])).numpy()
+    batches = images.in_order(size)
+    first = function(tf.constant(next(batches))).numpy()
     outputs = np.empty((images.count, *first.shape[1:]), first.dtype)
     outputs[:size] = first
-    with ThreadPoolExecutor(THREADS) as pool:
-        while group := list(islice(batches, 16 * THREADS)):
-            list(pool.map(store, *zip(*group, strict=True)))
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(store, range(size, images.count, size), batches, buffersize=16 * threads))
     return outputs

@@ -12,7 +12,7 @@ from tensorflow.compiler.tf2xla.python import xla
 from . import native_kernels
 from .blocks import even_sides, pooling_kernel, trim_pooled, trim_upsampled, upsampling_kernel
 
-Differentiable = tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]
+type Differentiable = tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]
 ROWS, COLUMNS = 1, 2
 
 

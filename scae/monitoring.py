@@ -9,8 +9,10 @@ from typing import Any
 import keras
 import numpy as np
 
+from rcae_tf import InputError
+from rcae_tf.images import Images, as_pixels
+
 from .freezing import PairwiseFreezing
-from .images import Images, as_pixels
 from .inference import chain_predictor
 from .pairs import in_order
 from .state import Epoch, State
@@ -118,6 +120,6 @@ class Recorder(keras.callbacks.Callback):
 
 def assign(variables: list[keras.Variable], arrays: list[np.ndarray]) -> None:
     if [tuple(variable.shape) for variable in variables] != [array.shape for array in arrays]:
-        raise ValueError("the state comes from a run with another model or optimizer")
+        raise InputError("the state comes from a run with another model or optimizer")
     for variable, array in zip(variables, arrays, strict=True):
         variable.assign(array)

@@ -6,7 +6,7 @@ from itertools import pairwise
 import keras
 from keras import layers
 
-Shape = tuple[int, ...]
+type Shape = tuple[int, ...]
 
 
 @dataclass(frozen=True)

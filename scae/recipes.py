@@ -8,6 +8,8 @@ from typing import Any
 import keras
 from keras import ops
 
+from rcae_tf import InputError
+
 from .shampoo import Shampoo
 
 STRATEGIES = ("pairwise", "end-to-end")
@@ -96,10 +98,10 @@ def default_epochs(count: int) -> int:
 
 def check_strategy(strategy: str) -> None:
     if strategy not in STRATEGIES:
-        raise ValueError(f"strategy must be one of {', '.join(STRATEGIES)}; got {strategy!r}")
+        raise InputError(f"strategy must be one of {', '.join(STRATEGIES)}; got {strategy!r}")
 
 
 def find_recipe(name: str) -> Recipe:
     if name not in RECIPES:
-        raise ValueError(f"recipe must be one of {', '.join(RECIPES)}; got {name!r}")
+        raise InputError(f"recipe must be one of {', '.join(RECIPES)}; got {name!r}")
     return RECIPES[name]

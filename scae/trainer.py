@@ -6,14 +6,16 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from rcae_tf.images import as_pixels
+from rcae_tf.keras_defaults import keras_defaults
+
 from . import fast, native_kernels
 from .fast_network import FastNetwork
 from .freezing import PairwiseFreezing
-from .images import as_pixels
 from .pairs import Pair, find_pairs, in_order
 from .shampoo import Shampoo
 
-Gradients = tuple[tf.Tensor, list[tf.Tensor], tf.Tensor | None]
+type Gradients = tuple[tf.Tensor, list[tf.Tensor], tf.Tensor | None]
 
 
 class Trainer(keras.Model):
@@ -34,9 +36,15 @@ class Trainer(keras.Model):
     """
 
     train_function: Any
+    compile = keras_defaults()(keras.Model.compile)
+    evaluate = keras_defaults()(keras.Model.evaluate)
+    predict = keras_defaults()(keras.Model.predict)
 
+    @keras_defaults()
     def __init__(self, autoencoder: keras.Model, fast: bool = True, xla: bool = True) -> None:
-        super().__init__(name="trainer")
+        # Keras scales the loss only if the model that it compiles has a mixed policy.
+        is_mixed = autoencoder.compute_dtype != autoencoder.variable_dtype
+        super().__init__(name="trainer", dtype=autoencoder.dtype_policy if is_mixed else None)
         self.autoencoder = autoencoder
         # In a closure, because Keras would track the layers of an attribute a second time.
         pairs = find_pairs(autoencoder)
@@ -73,6 +81,7 @@ class Trainer(keras.Model):
         self.test_function = self.predict_function = None
         self.make_train_function(force=True)
 
+    @keras_defaults()
     def fit(self, *arguments: Any, callbacks: Any = None, **keywords: Any) -> keras.callbacks.History:
         others = [callback for callback in callbacks or () if not isinstance(callback, PairwiseFreezing)]
         freezing = [callback for callback in callbacks or () if isinstance(callback, PairwiseFreezing)]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import groupby
 from typing import Any
 
@@ -11,12 +11,17 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from .architecture import build, connect, default_filters
+from rcae_tf import Images, InputError
+from rcae_tf.keras_defaults import keras_defaults
+from rcae_tf.limits import Remedy, check_count, require_memory, tensor_memory
+
+from .architecture import build, check_size, connect, default_filters
 from .feed import Feed, shifts_are_typical
+from .footprint import Footprint
 from .freezing import PairwiseFreezing, count_stages, stage_lengths
-from .images import Images
+from .losses import check_loss, loss_name
 from .monitoring import Clock, Recorder, Validation, assign
-from .pairs import decoders, encoders
+from .pairs import decoders, encoders, find_layers
 from .recipes import check_strategy, default_epochs, find_recipe
 from .state import Epoch, State
 from .trainer import Trainer
@@ -62,6 +67,7 @@ class Result:
         return np.diff([0, *ends]).tolist()
 
 
+@keras_defaults()
 def train(
     images: Any,
     *,
@@ -103,36 +109,43 @@ def train(
         on_progress: called with the share of the work that is done.
 
     Raises:
-        ValueError: for images or settings that cannot be used.
+        InputError: for images or settings that cannot be used.
+        MemoryError: for a model or batch that is too large, before any of it is allocated.
         FloatingPointError: if training diverges.
     """
     clock = Clock()
     defaults = find_recipe(recipe)
     check_strategy(strategy)
-    if epochs is not None and (np.asarray(epochs).dtype.kind not in "iu" or np.min(epochs) < 1):
-        raise ValueError(f"epochs must be whole and at least 1; got {epochs}")
-    if batch_size is not None and batch_size < 1:
-        raise ValueError(f"batch_size must be at least 1; got {batch_size}")
-    source = Images(images)
-    held_out = None if validation is None else Images(validation, "validation images")
+    _check_counts(epochs, batch_size, seed)
+    source = Images.of(images, None if model is None else tuple(model.input_shape[1:]))
+    held_out = None if validation is None else Images.of(validation, source.shape, "validation images")
     if held_out and held_out.shape != source.shape:
-        raise ValueError(f"validation images are shaped {held_out.shape}, but training images {source.shape}")
+        raise InputError(f"validation images are shaped {held_out.shape}, but training images {source.shape}")
+    loss = defaults.loss if loss is None else loss
+    check_loss(loss, source.shape[-1])
     epochs = default_epochs(source.count) if epochs is None else epochs
-    draw_sample = cache(lambda: source.sample(seed))
+    values = math.prod(source.shape)
+    batch_size = min(int(batch_size or defaults.batch_size(source.count, values)), source.count)
+    draw_sample = cache(lambda: source.random_sample(seed))
     built_for = state.built_for if state else strategy
+    is_given = model is not None
     if model is None:
         filters = default_filters(source.shape, kernel_size) if filters is None else filters
+        check_size(source.shape, filters, kernel_size, partial(_training_bytes, fast=fast), batch_size)
         sample = draw_sample() if defaults.fits_sample else None
         model = build(source.shape, filters, kernel_size, recipe=recipe, strategy=built_for, seed=seed, sample=sample)
     _check_model(model, source.shape)
 
-    values = math.prod(source.shape)
-    batch_size = min(batch_size or defaults.batch_size(source.count, values), source.count)
     total = int(np.sum(epochs))
     work = total * (
         source.count * math.prod(source.shape[:2]) / source.shape[2] + STEP_COST * source.count / batch_size
     )
-    trainer = Trainer(model, fast=fast, xla=work >= WORTH_COMPILING)
+    footprint = Footprint.of(find_layers(model) or [model], source.shape)
+    # The compiled path takes several times the memory for the same result, so it gives way where memory is short.
+    xla = work >= WORTH_COMPILING and _training_bytes(footprint, batch_size, fast, xla=True) <= tensor_memory()
+    trainer = Trainer(model, fast=fast, xla=xla)
+    if is_given:
+        _check_memory(footprint, batch_size, trainer.fast)
     stages = count_stages(trainer.pairs) if strategy == "pairwise" else 1
     steps = max(math.ceil(source.count / batch_size), math.ceil(stages / total))
     by_steps = np.ndim(epochs) == 0 and total < stages
@@ -144,11 +157,8 @@ def train(
         defaults.optimizer(length if by_steps else length * steps) if optimizer is None else _copy(optimizer)
         for length in lengths
     ]
-    loss = defaults.loss if loss is None else loss
     steps_per_execution = 1 if by_steps else max(1, VALUES_PER_EXECUTION // (batch_size * values))
-    trainer.compile(
-        optimizers[0], _checked_loss(loss, source.shape[-1]), steps_per_execution=steps_per_execution, jit_compile=False
-    )
+    trainer.compile(optimizers[0], loss, steps_per_execution=steps_per_execution, jit_compile=False)
 
     freezing = PairwiseFreezing(None if by_steps else lengths, optimizers) if strategy == "pairwise" else None
     shift = optimizer is None and source.count < defaults.shift_below and shifts_are_typical(draw_sample())
@@ -171,7 +181,7 @@ def train(
         "stage_epochs": [length / steps for length in lengths] if by_steps else lengths,
         "seed": seed,
         "filters": [pair.code_shape[-1] for pair in pairs],
-        "loss": loss if isinstance(loss, str) else getattr(loss, "name", None) or getattr(loss, "__name__", "custom"),
+        "loss": loss_name(loss),
         "optimizer": type(optimizers[0]).__name__,
         "batch_size": batch_size,
         "shift": shift,
@@ -183,23 +193,39 @@ def train(
 
 
 def _copy(optimizer: keras.Optimizer | str) -> keras.Optimizer:
-    optimizer = keras.optimizers.get(optimizer)
-    return optimizer.from_config(optimizer.get_config())
-
-
-def _checked_loss(loss: Any, channels: int) -> Any:
     try:
-        function = keras.losses.get(loss)
+        found = keras.optimizers.get(optimizer)
     except ValueError as error:
-        raise ValueError(f"loss must be a Keras loss, such as mse, mae or binary_crossentropy; got {loss!r}") from error
-    if channels == 1 and getattr(function, "fn", function) is keras.losses.categorical_crossentropy:
-        raise ValueError("categorical_crossentropy is always zero on one channel; use binary_crossentropy")
-    return loss
+        raise InputError(f"optimizer must be a Keras optimizer, such as adam or sgd; got {optimizer!r}") from error
+    return found.from_config(found.get_config())
+
+
+def _check_counts(epochs: Any, batch_size: Any, seed: Any) -> None:
+    if epochs is not None:
+        for count in np.ravel(epochs).tolist() or [epochs]:
+            check_count(count, "epochs")
+    if batch_size is not None:
+        check_count(batch_size, "batch_size", most=math.inf)
+    check_count(seed, "seed", least=0, most=math.inf)
+
+
+def _training_bytes(footprint: Footprint, batch_size: int, fast: bool, xla: bool = False) -> float:
+    """The memory that this process needs for its own replicas' share of each batch."""
+    strategy = tf.distribute.get_strategy()
+    own_replicas = len(strategy.extended.worker_devices) if tf.distribute.has_strategy() else 1
+    own_images = math.ceil(batch_size * own_replicas / strategy.num_replicas_in_sync)
+    return footprint.training_bytes(own_images, fast, xla)
+
+
+def _check_memory(footprint: Footprint, batch_size: int, fast: bool) -> None:
+    needed = partial(_training_bytes, footprint, fast=fast)
+    remedy = Remedy("a batch size of at most {0}", batch_size, needed)
+    require_memory(f"batches of {batch_size} images in this model", needed(batch_size), [remedy], tensor_memory())
 
 
 def _check_model(model: keras.Model, shape: tuple[int, ...]) -> None:
     for verb, model_shape in (("takes", model.input_shape), ("returns", model.output_shape)):
         if not tf.TensorShape(model_shape[1:]).is_compatible_with(shape):
-            raise ValueError(f"the model {verb} images shaped {model_shape[1:]}, but the images are shaped {shape}")
+            raise InputError(f"the model {verb} images shaped {model_shape[1:]}, but the images are shaped {shape}")
     if not model.trainable_weights:
-        raise ValueError("the model has no trainable weights")
+        raise InputError("the model has no trainable weights")

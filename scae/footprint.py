@@ -18,6 +18,7 @@ TRAINING_OVERHEAD = 2**27
 TRAINING_WEIGHT_COPIES = 12
 BUILDING_WEIGHT_COPIES = 3
 BLOCK_KERNEL_COPIES = 5
+PATCH_COPIES = 1.5
 # Every map waits for the backward pass, beside a few gradients. The fast path never makes some of the largest.
 FAST_MAP_COPIES, STOCK_MAP_COPIES = 1.7, 2.5
 # Prediction holds a layer's input and output, and lets go of the rest.
@@ -65,7 +66,7 @@ class Footprint:
 
     def training_bytes(self, batch_size: int, fast: bool, xla: bool = False) -> float:
         map_copies = FAST_MAP_COPIES if fast else STOCK_MAP_COPIES
-        each_image = map_copies * sum(self.maps) + (self.patches if fast and xla else 0)
+        each_image = map_copies * sum(self.maps) + (PATCH_COPIES * self.patches if fast and xla else 0)
         fixed = TRAINING_WEIGHT_COPIES * self.weights + (BLOCK_KERNEL_COPIES * self.block_kernels if fast else 0)
         return TRAINING_OVERHEAD + FLOAT_BYTES * (fixed + batch_size * each_image)
 

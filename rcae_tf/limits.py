@@ -42,7 +42,7 @@ def check_count(value: Any, name: str, least: int = 1, most: float = LARGEST_COU
 def check_shape(shape: tuple[int, ...], expected: tuple[int | None, ...]) -> None:
     if any(side not in (None, got) for side, got in zip(expected, shape, strict=True)):
         wanted = ", ".join("any" if side is None else str(side) for side in expected)
-        raise InputError(f"the images must be shaped ({wanted}), like those that were trained on; got {shape}")
+        raise InputError(f"the model takes images shaped ({wanted}), like those that it was trained on; got {shape}")
 
 
 def check_kernel(shape: tuple[int, ...], kernel_size: int, subject: str) -> None:

@@ -13,7 +13,7 @@ PACKAGES = {"scae": "scae", "rcae_tf": "rcae_tf", "experiments": "cae_experiment
 USE = """
 from importlib.metadata import Distribution
 from pathlib import Path
-from cae_experiments import report
+from cae_experiments.reports import page as report
 assert Path(report.__file__).is_relative_to(Path.cwd())
 report.write(Path("report.html"), "title", "finding", [])
 (entry,) = Distribution.at(next(Path("installed").glob("*.dist-info"))).entry_points.select(name="cae")

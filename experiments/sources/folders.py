@@ -1,89 +1,127 @@
-"""A folder of image files, flat or nested, with train/ and test/ where present."""
+"""A folder of image files, flat or nested, or a list of such files."""
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from .catalog import SPLIT_NAMES, TRAIN, Block, Catalog, Unreadable
-from .pictures import describe_picture
-from .tiffs import SIGNATURES, describe_tiff
+from ..errors import UserError
+from ..storage.paths import printable
+from .axes import Hints
+from .blocks import Block, Catalog, Unreadable
+from .formats import pictures, tiffs
+from .places import Place, find_places
+from .reading import Selection
+from .splits import ASIDE, TEST, TRAIN, VALIDATION
 
-EXTENSIONS = frozenset(
-    ".avif .bmp .gif .heic .heif .hif .jfif .jp2 .jpe .jpeg .jpg .mpo .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()  # noqa: SIM905
-)
+EXTENSIONS = (*pictures.EXTENSIONS, *tiffs.EXTENSIONS)
 # Archivers and file servers keep thumbnails and resource forks in these, under the pictures' own names.
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
-_NO_CLASS = ("unlabelled", "unlabeled")
 
 
-def open_folder(path: Path) -> Catalog:
-    """List a folder, or a single image file. Names are paths within the folder."""
-    root, found = (path, _walk(path, "", ())) if path.is_dir() else (path.parent, iter([path.name]))
-    files, others = [], Counter[str]()
-    for file in found:
-        extension = "." + file.rpartition(".")[2].lower()
-        if extension in EXTENSIONS:
-            files.append(file)
-        else:
-            others[extension if "." in file else "no extension"] += 1
-    passed_over = ", ".join(f"{count} {extension}" for extension, count in others.most_common(5))
-    if not files:
-        raise ValueError(
-            f"No images in {path}{f' (found {passed_over})' if others else ''}. "
+@dataclass(frozen=True, slots=True)
+class File:
+    """A file's path within the source, where it really lies, and whether a link leads there."""
+
+    name: str
+    path: Path
+    linked: bool = False
+
+
+@dataclass
+class Listing:
+    """Every visible file below a folder, in order of name."""
+
+    selection: Selection
+    files: list[File] = field(default_factory=list)
+    folders: list[Path] = field(default_factory=list)
+    closed: list[Unreadable] = field(default_factory=list)
+
+    def walk(self, folder: Path, prefix: str = "", above: tuple[Path, ...] = (), linked: bool = False) -> None:
+        if self.leads_back(folder, above) or self.selection.excludes(prefix.rstrip("/")):
+            return
+        try:
+            with os.scandir(folder) as found:
+                entries = sorted(found, key=lambda entry: entry.name)
+        except OSError as error:
+            self.closed.append(Unreadable(printable(prefix) or "the folder", str(error.strerror)))
+            return
+        self.folders.append(folder)
+        for entry in entries:
+            if entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS:
+                continue
+            is_link = entry.is_symlink()
+            path = Path(entry).resolve() if is_link else Path(entry)
+            if path.is_dir() if is_link else entry.is_dir():
+                self.walk(path, f"{prefix}{entry.name}/", (*above, folder), linked or is_link)
+            elif self.selection.admits(prefix + entry.name):
+                self.files.append(File(prefix + entry.name, path, linked or is_link))
+
+    def leads_back(self, folder: Path, above: tuple[Path, ...]) -> bool:
+        """Whether a link leads to a folder that holds it, and so to all that lies beside the source."""
+        return any(path.is_relative_to(folder) for path in above)
+
+
+def open_folder(folder: Path, selection: Selection, hints: Hints) -> Catalog:
+    listing = Listing(selection)
+    listing.walk(folder)
+    files = [file for file in listing.files if extension(file.name) in EXTENSIONS]
+    others = Counter(extension(file.name) for file in listing.files if extension(file.name) not in EXTENSIONS)
+    passed_over = ", ".join(f"{count} {name or 'without extension'}" for name, count in others.most_common(5))
+    if not files and not listing.closed:
+        patterns = " that --include and --exclude admit" if selection.include or selection.exclude else ""
+        raise UserError(
+            f"No images{patterns} in {folder}{f' (found {passed_over})' if others else ''}. "
             f"These are read: {' '.join(sorted(EXTENSIONS))}, or one .npy or .npz file."
         )
-    notes = [f"Passed over files that are not images of a known format: {passed_over}."] if others else []
-    return Catalog("folder", _blocks(root, files), len(files), notes)
+    placed = _without_copies(files, find_places([file.name for file in files]))
+    catalog = open_files(placed, hints, listing.closed)
+    catalog.folders = listing.folders
+    if others:
+        catalog.notes.append(f"Passed over files that are not images of a known format: {passed_over}.")
+    if len(placed) < len(files):
+        catalog.notes.append(f"Passed over {len(files) - len(placed):,} links to images that are read anyway.")
+    return catalog
 
 
-def _walk(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[str]:
-    """Every visible file in order of name, following links except those that lead back up."""
-    if (real := folder.resolve()) in above:
-        return
-    with os.scandir(folder) as entries:
-        listing = sorted((entry.name, entry.is_dir()) for entry in entries)
-    for name, is_folder in listing:
-        if name.startswith(".") or name in _SYSTEM_FOLDERS:
-            continue
-        yield from _walk(folder / name, f"{prefix}{name}/", (*above, real)) if is_folder else [prefix + name]
+def open_files(placed: Sequence[tuple[File, Place]], hints: Hints, closed: Sequence[Unreadable] = ()) -> Catalog:
+    def blocks() -> Iterator[Block | Unreadable]:
+        yield from closed
+        for file, place in placed:
+            yield from _describe(file, place, hints)
+
+    return Catalog("folder", blocks(), [file.path for file, _ in placed])
 
 
-def _blocks(root: Path, files: list[str]) -> Iterator[Block | Unreadable]:
-    places = _places({file.rpartition("/")[0] for file in files})
-    for file in files:
-        name, path = _printable(file), root / file
-        split, label = places[file.rpartition("/")[0]]
-        try:
-            with path.open("rb") as stream:
-                is_tiff = stream.read(4) in SIGNATURES
-            blocks = describe_tiff(path, name) if is_tiff else [describe_picture(path, name)]
-        except Exception as error:  # Decoders raise errors of many types for a damaged file.
-            yield Unreadable(name, str(error))
-            continue
-        for block in blocks:
-            block.split, block.labels = split, [label] * len(block.names)
-            yield block
+def extension(name: str) -> str:
+    return os.path.splitext(name)[1].lower()  # noqa: PTH122 (a Path for each of many files is slow)
 
 
-def _places(folders: set[str]) -> dict[str, tuple[str, str]]:
-    """Each folder's split and class. The class is the first folder, below the split, that not all images share."""
-    parts = {folder: folder.split("/") if folder else [] for folder in folders}
-    _drop_shared(parts)
-    splits = {folder: SPLIT_NAMES.get(path[0].lower(), "") if path else "" for folder, path in parts.items()}
-    if TRAIN in splits.values():
-        parts = {folder: path[1:] if splits[folder] else [] for folder, path in parts.items()}
-        _drop_shared(parts)
-    labels = {folder: path[0] if path and path[0].lower() not in _NO_CLASS else "" for folder, path in parts.items()}
-    return {folder: (splits[folder], _printable(labels[folder])) for folder in folders}
+def _without_copies(files: list[File], places: list[Place]) -> list[tuple[File, Place]]:
+    """Keep one name for each file, so that no link counts an image twice or puts a test image into training."""
+
+    def rank(index: int) -> tuple[bool, bool, int]:
+        split = places[index].split
+        return split == ASIDE, files[index].linked, (TEST, VALIDATION, TRAIN, "", ASIDE).index(split)
+
+    best: dict[Path, int] = {}
+    for index in sorted(range(len(files)), key=rank):
+        best.setdefault(files[index].path, index)
+    return [(files[index], places[index]) for index in sorted(best.values())]
 
 
-def _drop_shared(parts: dict[str, list[str]]) -> None:
-    shared = len(os.path.commonprefix(list(parts.values())))  # noqa: RUF071 (these are lists of folder names)
-    for path in parts.values():
-        del path[:shared]
-
-
-def _printable(name: str) -> str:
-    """Spell out the bytes of a file name that is not UTF-8, which no page or table could hold."""
-    return os.fsencode(name).decode("utf-8", "backslashreplace")
+def _describe(file: File, place: Place, hints: Hints) -> Sequence[Block | Unreadable]:
+    name = printable(file.name)
+    if not file.path.is_file():
+        return [Unreadable(name, "it is a broken link, or not an ordinary file")]
+    try:
+        is_tiff = tiffs.is_tiff(file.path)
+        blocks = (
+            tiffs.describe_tiff(file.path, name, hints) if is_tiff else [pictures.describe_picture(file.path, name)]
+        )
+    except Exception as error:  # Decoders raise errors of many types for a damaged file.
+        return [Unreadable(name, str(error) or type(error).__name__)]
+    for block in blocks:
+        block.split, block.labels = place.split, [printable(place.label)] * len(block)
+    return blocks

@@ -1,109 +1,214 @@
-"""Decode a whole source once, for training."""
+"""Decodes a whole source once, for training or for a classifier."""
 
-from collections.abc import Callable
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from . import defaults
-from .catalog import TRAIN, Block, spans
+from ..errors import UserError
+from ..observer import QUIET, Observer
+from . import sampling
+from .blocks import Block, spans
+from .catalogs import Data
+from .geometry import Canvas, Needs, Size, check_canvas, choose_geometry, pad
 from .image_set import ImageSet, allocate
-from .options import parse_intensity, parse_size
-from .preprocessing import Preprocessing, full_scale
-from .reader import Reader
-from .source import Source, divide
+from .intensity import Levels, is_unit
+from .pixels import full_scale
+from .preprocessing import Preprocessing, Units
+from .reader import Decoded, Reader
+from .reading import Reading, parse_options
+from .source import Source
+from .splits import ASIDE, TRAIN, divide
 
 
-def load_source(
-    source: str | Path,
-    *,
-    size: str | int | tuple[int, int] | None = None,
-    intensity: str | tuple[float, float] | None = None,
-    skip_unreadable: bool = False,
-    preprocessing: Preprocessing | None = None,
-    on_progress: Callable[[float], None] = lambda share: None,
-) -> Source:
-    """Read a folder, an .npy or .npz file, a TFDS name, `sample:digits` or `sample:photos`.
+def read_images(source: Data, **options: Any) -> ImageSet:
+    """Return a source's `images`, `names` and `labels`, as the training commands read them.
 
-    `size` and `intensity` are as the options of those names, and are inferred from the training images by default.
-    An earlier run's `preprocessing` takes the place of both. `on_progress` is told the share decoded so far.
+    Args:
+        source: whatever `--data` takes, an array, or a list of arrays or of paths.
+        options: `size`, `crop`, `intensity`, `include`, `exclude`, `axes` and `skip_unreadable`, as in the command.
     """
-    shape = preprocessing.shape[:2] if preprocessing else None if size is None else parse_size(size)
-    given_range = None if intensity is None else parse_intensity(intensity)
-    if shape:
-        defaults.check_size(*shape)
-    reader = Reader(str(source), skip_unreadable, shape)
-    blocks = list(reader.blocks())
-    if not blocks:
-        raise ValueError(f"There are no {'readable ' if reader.skipped else ''}images in {source}.")
+    return load_source(source, **options).everything
+
+
+def load_source(data: Data, observer: Observer = QUIET, **options: Any) -> Source:
+    """Like `read_images`, with the division into training and test images."""
+    return load_for_training(Reader(data, Reading(**parse_options(**options))), Needs(), observer)
+
+
+def load_for_training(reader: Reader, needs: Needs, observer: Observer) -> Source:
+    """Read a source, and infer from its training images whatever the options leave open."""
+    reading = reader.reading
+    if reading.size:
+        check_canvas(*reading.size)
+    blocks = _without_aside(reader)
     training = [block for block in blocks if block.split == TRAIN] or blocks
-    shape = shape or defaults.choose_size(training, reader.notes)
-    defaults.check_size(*shape)
-    channels = preprocessing.channels if preprocessing else defaults.choose_channels(training)
+    geometry, size = choose_geometry([(block.shape[0], block.shape[1]) for block in training], reading, needs)
+    units = _common_units(blocks)
+    unscaled = Preprocessing(*size, _common_channels(training), 0.0, 1.0, units.white, geometry, reading.axes)
+    regions = _choose_regions(blocks, unscaled, units.dtype, needs)
+    capacity = sum(map(len, blocks if regions is None else regions.values()))
 
-    # Until the range is known, images are stored in the units of the widest format among them.
-    dtype = defaults.common_type(blocks)
-    scales = {full_scale(block.dtype) for block in blocks}
-    scale = None if None in scales else full_scale(dtype)
-    images = allocate((sum(len(block.names) for block in blocks), *shape, channels), dtype)
-    names: list[str] = []
-    labels: list[str] = []
-    splits: list[str] = []
-    for block, decoded in reader.decode(blocks, channels, shape):
-        if preprocessing:
-            reader.watch_range(decoded, preprocessing)
-            decoded = preprocessing.rescale(decoded, dtype)
-        elif scale and (own := full_scale(block.dtype)) and own != scale:
-            decoded = decoded * np.asarray(scale / own, dtype)
-        images[len(names) : len(names) + len(decoded)] = decoded
-        names += block.names
-        labels += block.labels or [""] * len(decoded)
-        splits += [block.split] * len(decoded)
-        on_progress(len(names) / len(images))
-    images = images[: len(names)]
+    levels = Levels()
+    parts = _decoded(reader, blocks, unscaled.channels, None if geometry == "tiles" else unscaled.canvas, observer)
+    parts = _measured(parts, units, levels, {block.split for block in training})
+    parts = parts if regions is None else _sampled(parts, regions, size)
+    source = _collect(reader, parts, allocate((capacity, *unscaled.shape), units.dtype), unscaled)
+
+    preprocessing = _with_range(unscaled, levels, units, reader)
+    images = source.everything.images
+    for span in spans(len(images), images[0].nbytes):
+        reader.exposure.add(images[span], preprocessing.low, preprocessing.high)
+        images[span] = preprocessing.rescale(images[span], units, units.dtype)
+    reader.catalog.notes += _notes(source, training, reading, levels)
+    reader.report(preprocessing.describe(), observer)
+    return replace(source, preprocessing=preprocessing)
+
+
+def load_for_run(reader: Reader, preprocessing: Preprocessing, observer: Observer) -> Source:
+    """Read every image of a source onto a run's canvas, in the run's intensity range."""
+    blocks = list(reader.blocks())
+    reader.require(len(blocks))
+    dtype = _common_units(blocks).dtype
+
+    def rescaled(part: Decoded) -> Decoded:
+        reader.exposure.add(part.images, *preprocessing.range_in(part.units))
+        return replace(part, images=preprocessing.rescale(part.images, part.units, dtype))
+
+    parts = map(rescaled, _decoded(reader, blocks, preprocessing.channels, preprocessing.canvas, observer))
+    source = _collect(reader, parts, allocate((sum(map(len, blocks)), *preprocessing.shape), dtype), preprocessing)
+    reader.report(preprocessing.describe(), observer)
+    return source
+
+
+def _without_aside(reader: Reader) -> list[Block]:
+    blocks = list(reader.blocks())
+    if aside := [name for block in blocks if block.split == ASIDE for name in block.names]:
+        reader.catalog.notes.append(
+            f"Left out {len(aside):,} images that are masks or lie outside the splits, such as {aside[0]}. "
+            "To train on them, point --data at their folder."
+        )
+    kept = [block for block in blocks if block.split != ASIDE]
+    reader.require(len(kept))
+    return kept
+
+
+def _common_channels(blocks: Sequence[Block]) -> int:
+    """Colour if any picture is in colour. Other counts cannot be converted, so the commonest wins."""
+    counts = Counter(block.shape[2] for block in blocks)
+    commonest = counts.most_common(1)[0][0]
+    return 3 if commonest == 1 and 3 in counts else commonest
+
+
+def _common_units(blocks: Sequence[Block]) -> Units:
+    """Those of the widest format, which holds every image without loss."""
+    types = {block.dtype.name for block in blocks}
+    dtype = np.dtype("uint8" if types == {"uint8"} else "uint16" if types <= {"uint8", "uint16"} else "float32")
+    are_counts = any(full_scale(np.dtype(name)) is None for name in types)
+    return Units(dtype, None if are_counts else full_scale(dtype))
+
+
+def _choose_regions(
+    blocks: list[Block], preprocessing: Preprocessing, dtype: np.dtype, needs: Needs
+) -> dict[str, list[sampling.Region]] | None:
+    """The parts to keep of each image, or None to keep every image whole."""
+    size, is_tiled = (preprocessing.height, preprocessing.width), preprocessing.geometry == "tiles"
+    bytes_each = math.prod(preprocessing.shape) * dtype.itemsize
+    most = sampling.most_images(size, bytes_each, is_tiled, needs.enough_images or 0)
+    if not is_tiled and (needs.enough_images is None or sum(map(len, blocks)) <= most):
+        return None
+    return sampling.choose_regions(blocks, size if is_tiled else None, most)
+
+
+def _decoded(
+    reader: Reader, blocks: list[Block], channels: int, canvas: Canvas | None, observer: Observer
+) -> Iterator[Decoded]:
+    total = sum(map(len, blocks))
+    with observer.progress(f"Reading {reader.name}") as progress:
+        for part in reader.decode(blocks, channels, canvas):
+            yield part
+            progress(reader.count / total)
+
+
+def _measured(parts: Iterable[Decoded], units: Units, levels: Levels, splits: set[str]) -> Iterator[Decoded]:
+    """Bring the images to common units, and add those of some splits to `levels`."""
+    for part in parts:
+        own_white = full_scale(part.block.dtype)
+        if units.white and own_white and own_white != units.white:
+            part = replace(part, images=part.images * np.asarray(units.white / own_white, units.dtype))
+        if part.block.split in splits:
+            levels.add(part.images.astype(units.dtype, copy=False))
+        yield part
+
+
+def _sampled(parts: Iterable[Decoded], regions: dict[str, list[sampling.Region]], size: Size) -> Iterator[Decoded]:
+    """Yield the chosen regions of one image at a time."""
+    for part in parts:
+        for index, name in enumerate(part.block.names):
+            if name in regions:
+                crops = np.stack([part.images[index][region] for region in regions[name]])
+                frame = min(part.frame[0], size[0]), min(part.frame[1], size[1])
+                yield Decoded(part.block.take([index]), pad(crops, size), frame, part.units)
+
+
+def _collect(reader: Reader, parts: Iterable[Decoded], room: np.ndarray, preprocessing: Preprocessing) -> Source:
+    """Store the images in `room`. A part holds several images, or several crops of one."""
+    blocks: list[Block] = []
+    crop_counts: list[int] = []
+    frames: list[Size] = []
+    for part in parts:
+        room[len(frames) : len(frames) + len(part.images)] = part.images
+        blocks.append(part.block)
+        crop_counts += [len(part.images) // len(part.block)] * len(part.block)
+        frames += [part.frame] * len(part.images)
+    reader.require(len(frames))
+    origins = np.repeat(np.arange(len(crop_counts)), crop_counts)
+    names = [name for block in blocks for name in block.names]
+    labels = np.array([label for block in blocks for label in block.labels])
+    everything = ImageSet(room[: len(frames)], [names[each] for each in origins], labels[origins], np.array(frames))
+    splits = np.repeat([block.split for block in blocks], list(map(len, blocks)))
     # Folders are listed class by class, and callers may take the first few hundred images.
-    division = divide(np.array(splits), shuffle=reader.catalog.kind == "folder")
-
-    if preprocessing is None:
-        unscaled = Preprocessing(*shape, channels, 0.0, 1.0, scale)
-        rows = np.sort(division.train if division.given else np.concatenate([division.train, division.test]))
-        preprocessing = _with_range(unscaled, given_range, images, rows, reader)
-        for span in spans(len(images), images[0].nbytes):
-            reader.watch_range(images[span], preprocessing)
-            images[span] = preprocessing.rescale(images[span], dtype)
-        _note_mixed_depths(blocks, reader)
-    everything = ImageSet(images, names, np.array(labels))
-    summary = reader.summary(preprocessing)
-    return Source(str(source), reader.catalog.kind, everything, division, preprocessing, reader.skipped, summary)
+    division = divide(splits, shuffle=reader.catalog.kind == "folder")
+    kind = reader.catalog.kind
+    return Source(reader.name, kind, everything, origins, blocks, division, preprocessing, reader.count, reader.skipped)
 
 
-def _with_range(
-    unscaled: Preprocessing, given: tuple[float, float] | None, images: np.ndarray, rows: np.ndarray, reader: Reader
-) -> Preprocessing:
-    """Fill in the intensity range, as given or from the training images `images[rows]`."""
-    if images.dtype.kind == "u":
-        low, high = given or (0.0, defaults.choose_white(images, rows))
+def _with_range(unscaled: Preprocessing, levels: Levels, units: Units, reader: Reader) -> Preprocessing:
+    """Fill in the intensity range, as given or from the training images."""
+    reading = reader.reading
+    inferred = levels.range(units.dtype, are_counts=units.white is None)
+    low, high = reading.intensity or inferred
+    if reading.format_1 and f"{low:g} {high:g}" == "{:g} {:g}".format(*inferred):
+        # Release 0.2 kept only six digits of the range in a checkpoint.
+        low, high = inferred
+    if units.white != 1.0 or is_unit(low, high):
         return replace(unscaled, low=low, high=high)
-    low, high = given or defaults.extremes(images, rows)
-    # Arithmetic on images in [0, 1] often leaves them a rounding error outside it.
-    if unscaled.full_scale and low > -1e-5 and high < 1 + 1e-5:
-        return replace(unscaled, low=low, high=high) if given else unscaled
-    if not given:
-        if unscaled.full_scale and reader.catalog.kind == "arrays":
-            raise ValueError(
-                f"Float images must lie in [0, 1], and those of {reader.source} run from {low:g} to {high:g}. "
-                f"Rescale them, or pass --intensity={low:g}:{high:g}."
-            )
-        low, high = min(low, 0.0), max(high, 1.0) if unscaled.full_scale else defaults.top_of_bits(max(high, 1))
+    if not reading.intensity and reader.catalog.kind == "arrays":
+        raise UserError(
+            f"Float images must lie in [0, 1], and those of {reader.name} run from {levels.lowest:g} to "
+            f"{levels.highest:g}. Rescale them, or pass --intensity={levels.lowest:g}:{levels.highest:g}."
+        )
     return replace(unscaled, low=low, high=high, full_scale=None)
 
 
-def _note_mixed_depths(blocks: list[Block], reader: Reader) -> None:
-    examples = {block.dtype: block.names[0] for block in blocks}
-    if len(examples) > 1:
+def _notes(source: Source, training: list[Block], reading: Reading, levels: Levels) -> Iterator[str]:
+    """Say what was decided for the user."""
+    geometry, sizes = source.preprocessing.geometry, {block.shape[:2] for block in training}
+    if geometry == "tiles":
+        yield f"Training takes {len(source.everything):,} unscaled tiles. Pass --size to scale whole images instead."
+    elif len(source.everything) < source.count:
+        yield f"Training takes a sample of {len(source.everything):,} images. Pass --max-images for more."
+    if geometry != "tiles" and len(sizes) > 1 and not reading.size:
+        manner = "scaled and cropped" if geometry == "crop" else "scaled to fit and padded"
+        yield f"The images come in {len(sizes):,} sizes, so they are {manner}. Pass --size to choose another size."
+    if levels.has_hot_pixels and not reading.intensity:
+        yield f"Lone pixels of up to {levels.highest:g} count as hot, and are clipped. Pass --intensity to keep them."
+    if len(examples := {block.dtype: block.names[0] for block in training}) > 1:
         listed = ", ".join(f"{dtype} as in {name}" for dtype, name in examples.items())
-        reader.notes.append(
+        yield (
             f"The images differ in depth ({listed}) and share one intensity range, "
             "so those that use little of their format's range will be dark."
         )

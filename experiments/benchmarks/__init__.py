@@ -1,1 +1,0 @@
-"""What `cae benchmark` times."""

@@ -1,0 +1,1 @@
+"""Data in, a page or TensorBoard events out."""

@@ -1,0 +1,87 @@
+"""TIFF files as instruments write them. tifffile's series and axes say which pages form an image."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+
+from ...errors import UserError
+from ..axes import MOST_CHANNELS, Hints, Layout, unnamed_layout
+from ..blocks import Block, numbered
+from .pictures import describe_picture
+from .stacks import describe_stack
+from .tiff_pages import Pages, check_whole, open_tiff
+from .tiff_samples import describe_samples, needs_colour_conversion
+
+EXTENSIONS = (".tif", ".tiff", ".btf", ".lsm", ".stk", ".svs")
+_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_COMPANION = re.compile(r"(.*\W)?(thumbnail|label|macro|overview|preview)( image)?", re.IGNORECASE)
+# Opening a compressed stack walks its pages, so its blocks are larger than others.
+_COMPRESSED_BLOCK_BYTES = 16 << 20
+
+
+def is_tiff(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) in _SIGNATURES
+
+
+def describe_tiff(path: Path, name: str, hints: Hints) -> list[Block]:
+    """Read a TIFF's headers only. Where it holds several images, they are named `name#number`."""
+    with open_tiff(path) as tiff:
+        check_whole(tiff)
+        # One plane of a set in many files needs none of the others.
+        found = list(tiff.series(kind="generic") if tiff.is_ome and _is_one_plane_of_many(tiff) else tiff.series)
+        chosen = [series for series in found if not _is_companion(series, found)] or found[:1]
+        blocks = [block for series in chosen for block in _describe_series(series, path, name, hints)]
+    total = sum(map(len, blocks))
+    names = iter(numbered(f"{name}#", range(total), total) if total > 1 else [name])
+    return [replace(block, names=[next(names) for _ in block.rows]) for block in blocks]
+
+
+def _is_one_plane_of_many(tiff: Any) -> bool:
+    return len(tiff.pages) == 1 and tiff.ome_metadata.count("FileName=") > 1
+
+
+def _is_companion(series: Any, everything: Sequence[Any]) -> bool:
+    """Whether a series is only a thumbnail, a slide's label or the like."""
+    page = series.keyframe
+    is_named_so = bool(_COMPANION.fullmatch(series.name)) and series is not everything[0]
+    return bool(page.is_reduced or page.is_mask or is_named_so)
+
+
+def _describe_series(series: Any, path: Path, name: str, hints: Hints) -> list[Block]:
+    is_plain_colour = series.axes.endswith("S") and series.shape[-1] == 3
+    given = None if is_plain_colour else hints.given(series.shape)
+    pages = Pages.of(series, path, given or _layout(series, hints))
+    if needs_colour_conversion(series):
+        pictures = [describe_picture(path, "", frame=page.index) for page in series if page is not None]
+        stack = describe_stack(series, name, pages.layout, len(pictures))
+        return [replace(picture, rows=[row], stack=stack) for row, picture in enumerate(pictures)]
+    samples = describe_samples(series, pages, are_axes_given=given is not None)
+
+    def load(rows: Sequence[int], side: int | None) -> np.ndarray:
+        return samples.interpret(pages.read(rows))
+
+    count = len(pages.rows)
+    stack = describe_stack(series, name, pages.layout, count)
+    block = Block([""] * count, samples.shape, samples.dtype, load, range(count), stack=stack)
+    return list(block.parts(_COMPRESSED_BLOCK_BYTES) if pages.offset is None else block.parts())
+
+
+def _layout(series: tifffile.TiffPageSeries, hints: Hints) -> Layout:
+    shape, axes = series.shape, series.axes
+    if len(shape) < 2:
+        raise UserError(f"it holds an array shaped {shape}, which is not an image")
+    if "S" in axes:
+        return Layout.named(shape, axes.replace("C", "N").replace("S", "C"))
+    if "C" in axes:
+        # Writers call a stack's axis "channels" for want of a better name.
+        is_stack = shape[axes.index("C")] > MOST_CHANNELS and not axes.endswith("C")
+        return Layout.named(shape, axes.replace("C", "N") if is_stack else axes)
+    if re.fullmatch("[QI]*YX", axes) or not {"Y", "X"} <= set(axes):
+        return unnamed_layout(shape, hints)
+    return Layout.named(shape, axes)

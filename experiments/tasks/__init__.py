@@ -1,0 +1,1 @@
+"""Models and images in, results out. Nothing here writes or prints."""

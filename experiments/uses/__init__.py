@@ -1,1 +1,0 @@
-"""What the encode, reconstruct, score and probe commands do with a finished run."""

@@ -9,6 +9,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from .preparation import Preparation
 
 FILTER_DEVIATION = 0.1
+# For filters on unwhitened pixels. At the paper's deviation tanh bends too much for any decoder to straighten: unseen
+# colour photographs stop near 54 dB. A smaller norm than this starts to cost the denoiser its nonlinearity.
+PIXEL_FILTER_NORM = 0.2
 BIAS_DEVIATION = 0.01
 # A nearly linear encoder leads to the dual frame of its filters, which looks like noise whatever they are. One that
 # fires rarely makes each decoding filter resemble the patches that fire it.
@@ -24,12 +27,15 @@ class Encoder:
         shape: (H, W, C) of the training images.
         kernel: (w, w, C, K) in the layout of `Conv2D`; C is 1 where the preparation is grey.
         bias: (K,), or (H - w + 1, W - w + 1, K) in the paper's set-up.
+        repeats_edges: whether the models' margin repeats the image's edges. Otherwise it is zeros.
     """
 
     shape: tuple[int, ...]
     preparation: Preparation
     kernel: np.ndarray
     bias: np.ndarray
+    # Pickles of format 1 lack this attribute, and so take the default: they were gathered in a margin of zeros.
+    repeats_edges: bool = False
 
     @property
     def kernel_size(self) -> int:
@@ -48,6 +54,11 @@ class Encoder:
     def input_shape(self) -> tuple[int | None, ...]:
         """The shape of the images that the encoder takes, with None for a side that may have any length."""
         return (None, None, self.shape[2]) if self.pads and self.preparation.whitening is None else self.shape
+
+    def pad(self, signals: np.ndarray) -> np.ndarray:
+        """Return prepared signals (n, H, W, C) inside the margin that the models give them, if any."""
+        margin = (self.kernel_size - 1 if self.pads else 0,) * 2
+        return np.pad(signals, ((0, 0), margin, margin, (0, 0)), "edge" if self.repeats_edges else "constant")
 
     def equals(self, other: Encoder) -> bool:
         """Whether both give the same codes."""
@@ -69,6 +80,7 @@ def draw(
     *,
     deviation: float = FILTER_DEVIATION,
     patches_of: np.ndarray | None = None,
+    repeats_edges: bool = False,
 ) -> Encoder:
     """Draw Gaussian filters, or sparsely firing ones from the patches of the signals `patches_of` (n, H, W, C).
 
@@ -85,7 +97,7 @@ def draw(
         responses = np.tensordot(_patches(signals, kernel_size, 4096, generator), kernel, ((0, 1, 2), (0, 1, 2)))
         spread = np.sqrt(np.mean(responses**2, axis=0))
         kernel, bias = kernel * PATCH_RESPONSE / np.where(spread > 0, spread, 1), bias + PATCH_BIAS
-    return Encoder(shape, preparation, kernel.astype(np.float32), bias.astype(np.float32))
+    return Encoder(shape, preparation, kernel.astype(np.float32), bias.astype(np.float32), repeats_edges)
 
 
 def _patches(signals: np.ndarray, size: int, count: int, generator: np.random.Generator) -> np.ndarray:

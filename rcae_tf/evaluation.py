@@ -15,6 +15,7 @@ from .errors import InputError
 from .images import Images
 from .keras_defaults import keras_defaults
 from .limits import check_shape, images_at_once
+from .precision import full_float32
 from .solution import DECODING, Solution
 from .transforms import from_spectra, full_convolution, to_spectra
 
@@ -39,6 +40,7 @@ def predictor(model: keras.Model) -> Callable[[Any], np.ndarray]:
         return quick(batch, training=False)
 
     @keras_defaults()
+    @full_float32()
     def predict(inputs: Any) -> np.ndarray:
         checked = model_inputs(model, inputs)
         output_shape = output_shape_for(checked.shape)
@@ -73,6 +75,7 @@ def _call_quickly(layer: keras.Operation, *arguments: Any, **options: Any) -> An
 
 
 @keras_defaults()
+@full_float32()
 def relative_errors(solutions: Sequence[Solution], images: Any, cropped: bool = True) -> list[float]:
     """Return each solution's squared error as a share of the prepared images' energy: 1 for a blank output.
 
@@ -94,7 +97,7 @@ def relative_errors(solutions: Sequence[Solution], images: Any, cropped: bool = 
     # Uncropped filters are as large as an image's codes, so several images share each reading of them.
     for batch in checked.batches(_batch_size(checked, encoder.filters) * (1 if cropped else 4)):
         signals = encoder.preparation.apply(batch).numpy()
-        canvases = np.pad(signals, ((0, 0), (margin, margin), (margin, margin), (0, 0)))
+        canvases = encoder.pad(signals)
         outputs = decode(encode(canvases, encoder.kernel, encoder.bias))[:, margin:, margin:][:, :height, :width]
         differences = outputs.reshape(*signals.shape[:3], len(solutions), -1) - signals[:, :, :, None]
         errors += np.square(differences, dtype=np.float64).sum(axis=(0, 1, 2, 4))

@@ -8,7 +8,7 @@ from keras import layers, ops
 
 from .encoder import Encoder
 from .keras_defaults import keras_defaults
-from .stock import convolution, with_weights
+from .stock import convolution, repeat_edges, with_weights
 
 DECODING = "decoding_filters"
 
@@ -44,7 +44,10 @@ class Solution:
         kernel, bias = self.encoder.kernel, self.encoder.bias
         signals = self.encoder.preparation.forward_layers(images)
         if self.encoder.pads:
-            canvas = layers.ZeroPadding2D(self.encoder.kernel_size - 1)(signals)
+            margin = self.encoder.kernel_size - 1
+            canvas = (
+                repeat_edges(signals, margin) if self.encoder.repeats_edges else layers.ZeroPadding2D(margin)(signals)
+            )
             return convolution(kernel, bias, activation="tanh", name="random_filters")(canvas)
         responses = convolution(kernel, name="random_filters")(signals)
         biases = layers.EinsumDense("bhwk,k->bhwk", bias.shape, activation="tanh", bias_axes="hwk", name="biases")

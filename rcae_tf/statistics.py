@@ -12,6 +12,7 @@ from .errors import InputError
 from .images import Images
 from .keras_defaults import keras_defaults
 from .limits import check_contraction, check_count, check_shape
+from .precision import full_float32
 from .signals import Signals
 from .solution import Solution
 
@@ -53,7 +54,9 @@ class Statistics(ABC):
                     on_progress(min(1.0, done / signals.images.count))
             return sums
 
-        self._absorb(signals.total(summarise, self._batch_size(signals.shape)), signals.images.count)
+        with full_float32():
+            sums = signals.total(summarise, self._batch_size(signals.shape))
+        self._absorb(sums, signals.images.count)
         return self
 
     def merge(self, other: Statistics) -> Self:
@@ -72,7 +75,7 @@ class Statistics(ABC):
         cycles = self.default_cycles if cycles is None else check_count(cycles, "cycles")
         if self.count == 0:
             raise InputError("there are no images in these statistics")
-        with np.errstate(over="ignore", invalid="ignore"):
+        with full_float32(), np.errstate(over="ignore", invalid="ignore"):
             filters = self._solve(contraction, cycles).astype(np.float32)
         if not np.isfinite(filters).all():
             raise FloatingPointError(f"the filters overflowed at a contraction of {contraction:g}")

@@ -1,7 +1,8 @@
 """Stock Keras layers with given weights."""
 
+import keras
 import numpy as np
-from keras import layers
+from keras import layers, ops
 
 
 def with_weights(layer: layers.Layer, input_shape: tuple[int | None, ...], *weights: np.ndarray) -> layers.Layer:
@@ -15,3 +16,14 @@ def convolution(kernel: np.ndarray, bias: np.ndarray | None = None, **options: o
     """Return a valid `Conv2D` with `kernel` (w, w, inputs, outputs)."""
     layer = layers.Conv2D(kernel.shape[3], kernel.shape[:2], use_bias=bias is not None, **options)
     return with_weights(layer, (None, None, None, kernel.shape[2]), kernel, *([] if bias is None else [bias]))
+
+
+def repeat_edges(maps: keras.KerasTensor, margin: int) -> keras.KerasTensor:
+    """Pad maps (n, H, W, C) with `margin` copies of their outermost pixels.
+
+    `ops.pad` has no such mode in TensorFlow, and its mirrors refuse an image that is narrower than the margin.
+    """
+    left, right = maps[:, :, :1], maps[:, :, -1:]
+    wider = ops.concatenate([left] * margin + [maps] + [right] * margin, axis=2)
+    top, bottom = wider[:, :1], wider[:, -1:]
+    return ops.concatenate([top] * margin + [wider] + [bottom] * margin, axis=1)

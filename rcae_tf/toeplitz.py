@@ -6,8 +6,9 @@ A float32 Cholesky factor, several times quicker than a float64 one, preconditio
 import numpy as np
 import tensorflow as tf
 
-# As a share of the mean diagonal, times the root of the number of unknowns: the size of the statistics' rounding.
-RIDGE = 1e-7
+ROUNDING = 1e-7
+# Plain images leave nothing to round, and a matrix of low rank. This share of its diagonal counts as rounded anyway.
+LEAST_ROUNDED = 1e-3
 RIDGE_ATTEMPTS = 8
 ITERATIONS = 8
 TOLERANCE = 1e-9
@@ -15,23 +16,32 @@ TOLERANCE = 1e-9
 _MATRIX = tf.TensorSpec([None, None])
 
 
-def solve(lags: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """Return the u that minimises `u.M u - 2 u.right`, with just enough ridge to make M positive definite.
+def solve(lags: np.ndarray, right: np.ndarray, rounded: float | None = None) -> np.ndarray:
+    """Return the u that minimises `u.M u - 2 u.right`, with a ridge the size of M's rounding.
 
     Args:
         lags: float64 (2w - 1, 2w - 1, K, K).
         right: float64 (w, w, C, K), as is the result.
+        rounded: how much of M's mean diagonal comes from float32 products. None is all of it.
     """
     size, _, _, filters = right.shape
-    diagonal = np.trace(lags[size - 1, size - 1]) / filters
+    powers, axes = map(np.asarray, tf.linalg.eigh(lags[size - 1, size - 1]))
+    diagonal = powers.mean()
     if diagonal <= 0 or not right.any():
         return np.zeros_like(right)
-    scaled = tf.constant(lags / diagonal)
+    rounded = diagonal if rounded is None else max(rounded, LEAST_ROUNDED * diagonal)
+    # Along the codes' principal axes, each at its own scale, a strong plain level cannot drown faint detail in the
+    # factor's rounding. A ridge of one size then covers that rounding on the strong axes and M's own on the weak.
+    basis = axes / np.sqrt(np.maximum(powers, 0) + rounded)
+    scaled = tf.matmul(basis, tf.matmul(lags, basis), transpose_a=True)
+    scaled_right = tf.matmul(right.transpose(2, 0, 1, 3), basis).numpy()
+    # Independent errors grow as the root of the number of unknowns, and shared ones with M's largest eigenvalue.
+    growth = max(size * np.sqrt(filters), size**2 * powers.max() / diagonal / 2)
     for attempt in range(RIDGE_ATTEMPTS):
-        ridge = RIDGE * size * np.sqrt(filters) * 8**attempt
+        ridge = ROUNDING * growth * 4**attempt
         if factor := _cholesky(scaled, size, ridge):
-            solution = _conjugate_gradients(scaled, ridge, factor, right.transpose(2, 0, 1, 3) / diagonal)
-            return solution.transpose(1, 2, 0, 3)
+            solution = _conjugate_gradients(scaled, ridge, factor, scaled_right)
+            return tf.matmul(solution, basis, transpose_b=True).numpy().transpose(1, 2, 0, 3)
     raise FloatingPointError("the normal equations are not positive definite: the statistics are damaged")
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from . import features as inference
 from .coordinate import CoordinateStatistics
-from .encoder import FILTER_DEVIATION, draw
+from .encoder import FILTER_DEVIATION, PIXEL_FILTER_NORM, draw
 from .errors import InputError
 from .exact import ExactStatistics
 from .images import Images
@@ -200,13 +200,16 @@ class _Plan:
         else:
             preparation = standardising(signals, grey) if depth else Preparation(grey)
         fan_in = self.kernel_size**2 * (1 if grey else signals.shape[2])
+        deviation = fan_in**-0.5 if depth else FILTER_DEVIATION
+        on_pixels = not (grey or depth or self.whitens)
         encoder = draw(
             signals.shape,
             preparation,
             filters,
             self.kernel_size,
             np.random.default_rng([self.seed, depth]),
-            deviation=fan_in**-0.5 if depth else FILTER_DEVIATION,
+            deviation=PIXEL_FILTER_NORM * fan_in**-0.5 if on_pixels else deviation,
             patches_of=signals.sample() if self.encoder == "patches" else None,
+            repeats_edges=on_pixels,
         )
         return SOLVERS[self.solver](encoder)

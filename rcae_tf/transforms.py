@@ -36,20 +36,39 @@ class Correlations:
 
     def __init__(self, reach: int) -> None:
         self._reach = reach
-        self._sums: tf.Tensor | float = 0.0
+        self._own: tf.Tensor | float = 0.0
+        self._cross: tf.Tensor | float = 0.0
 
-    def add(self, blocks: tf.Tensor, sign: int = 1) -> Self:
-        """Add or subtract float32 blocks (h, w, n, K), which are taken to be zero beyond their edges."""
-        columns, rows, back_down, back_across = _matrices(blocks.shape[0], blocks.shape[1], self._reach)
-        self._sums += _hartley_sums(blocks, columns, rows, sign * back_down, back_across)
+    def add(self, blocks: tf.Tensor, sign: int = 1, targets: np.ndarray | None = None) -> Self:
+        """Add or subtract float32 blocks (h, w, n, K) and their targets (h, w, n, C), all zero beyond their edges."""
+        height, width, count, _ = blocks.shape
+        if targets is None:
+            targets = np.zeros((height, width, count, 0), np.float32)
+        columns, rows, back_down, back_across = _matrices(height, width, self._reach)
+        own, cross = _hartley_sums(blocks, targets, columns, rows, sign * back_down, back_across)
+        self._own += own
+        self._cross += cross
         return self
 
     def total(self) -> np.ndarray:
         """Return float32 (2 reach + 1, 2 reach + 1, K, K), with lag 0 in the middle."""
-        sums = np.asarray(self._sums)
-        # With cas = cos + sin, 2 cas(-a - b) = cas(-a) cas(-b) + cas(a) cas(-b) + cas(-a) cas(b) - cas(a) cas(b).
-        half = (sums[::-1, ::-1] + sums[:, ::-1] + sums[::-1] - sums) / 4
+        half = _half_of_lags(np.asarray(self._own))
         return half + half[::-1, ::-1].swapaxes(2, 3)
+
+    def with_targets(self) -> np.ndarray:
+        """Return the sums with target j in place of block j, (2 reach + 1, 2 reach + 1, C, K)."""
+        forward, backward = np.split(_half_of_lags(np.asarray(self._cross)), 2, axis=2)
+        return forward + backward[::-1, ::-1]
+
+
+def _half_of_lags(sums: np.ndarray) -> np.ndarray:
+    """Return what the column frequencies from 0 up give to the correlations, from their Hartley sums."""
+    # With cas = cos + sin, 2 cas(-a - b) = cas(-a) cas(-b) + cas(a) cas(-b) + cas(-a) cas(b) - cas(a) cas(b).
+    half = sums[::-1, ::-1] - sums
+    half += sums[:, ::-1]
+    half += sums[::-1]
+    half /= 4
+    return half
 
 
 @lru_cache(maxsize=32)
@@ -72,21 +91,47 @@ def _matrices(height: int, width: int, reach: int) -> tuple[np.ndarray, ...]:
     return tuple(matrix.astype(np.float32) for matrix in (columns, rows, back_down * weights, back_across))
 
 
-@tf.function(input_signature=[tf.TensorSpec([None] * 4), *[tf.TensorSpec([None, None])] * 4], autograph=False)
+@tf.function(input_signature=[*[tf.TensorSpec([None] * 4)] * 2, *[tf.TensorSpec([None, None])] * 4], autograph=False)
 def _hartley_sums(
-    blocks: tf.Tensor, columns: tf.Tensor, rows: tf.Tensor, back_down: tf.Tensor, back_across: tf.Tensor
-) -> tf.Tensor:
+    blocks: tf.Tensor,
+    targets: tf.Tensor,
+    columns: tf.Tensor,
+    rows: tf.Tensor,
+    back_down: tf.Tensor,
+    back_across: tf.Tensor,
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Return the sums of the blocks with themselves, (lags, lags, K, K), and with the targets, (lags, lags, 2C, K).
+
+    A cross-spectrum has a symmetric real part and an antisymmetric imaginary one, so their sum holds both, and that
+    sum is one real product: half the work of a complex one. Targets lack the symmetry, and need the difference too.
+    """
     height, width, count, filters = tf.unstack(tf.shape(blocks))
-    lags = tf.shape(back_down)[0]
-    lines = tf.reshape(columns @ tf.reshape(blocks, (height, -1)), (-1, 2 * width, count * filters))
+    lags, channels = tf.shape(back_down)[0], tf.shape(targets)[3]
+    down, across = tf.shape(columns)[0] // 2, tf.shape(rows)[0] // 2
+    by_block = (across, 2 * count, filters)
+    for_sum = tf.constant([[1.0, 1.0], [-1.0, 1.0]])
+    for_difference = tf.transpose(for_sum)
 
-    def one_column_frequency(line: tf.Tensor) -> tf.Tensor:
-        spectra = tf.reshape(rows @ line, (-1, 2, count * filters))
-        mixed = tf.constant([[1.0, 1.0], [-1.0, 1.0]]) @ spectra
-        # A cross-spectrum has a symmetric real part and an antisymmetric imaginary one, so their sum holds both,
-        # and that sum is one real product: half the work of a complex one.
-        left, right = (tf.reshape(each, (-1, 2 * count, filters)) for each in (spectra, mixed))
-        return back_across @ tf.reshape(tf.matmul(left, right, transpose_a=True), (-1, filters * filters))
+    def along_columns(maps: tf.Tensor) -> tf.Tensor:
+        depth = count * tf.shape(maps)[3]
+        return tf.reshape(columns @ tf.reshape(maps, (height, width * depth)), (down, 2 * width, depth))
 
-    partial = tf.map_fn(one_column_frequency, lines, parallel_iterations=2)
-    return tf.reshape(back_down @ tf.reshape(partial, (tf.shape(partial)[0], -1)), (lags, lags, filters, filters))
+    def at_row_lags(left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
+        products = tf.matmul(left, right, transpose_a=True)
+        return back_across @ tf.reshape(products, (across, -1))
+
+    def one_column_frequency(inputs: tuple[tf.Tensor, tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
+        line, target_line = inputs
+        spectra = tf.reshape(rows @ line, (across, 2, count * filters))
+        plain, mixed = (tf.reshape(each, by_block) for each in (spectra, for_sum @ spectra))
+        return at_row_lags(plain, mixed), at_row_lags(target_line, plain)
+
+    def at_column_lags(partial: tf.Tensor, depth: tf.Tensor) -> tf.Tensor:
+        return tf.reshape(back_down @ tf.reshape(partial, (down, -1)), (lags, lags, depth, filters))
+
+    # Targets are thin, so all their frequencies go at once. The blocks' go one at a time, to stay in the cache.
+    target_spectra = tf.reshape(rows @ along_columns(targets), (down * across, 2, count * channels))
+    mixes = [tf.reshape(mix @ target_spectra, (down, across, 2 * count, channels)) for mix in (for_sum, for_difference)]
+    lines = along_columns(blocks), tf.concat(mixes, axis=3)
+    own, cross = tf.map_fn(one_column_frequency, lines, parallel_iterations=2)
+    return at_column_lags(own, filters), at_column_lags(cross, 2 * channels)

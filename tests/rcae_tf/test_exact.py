@@ -12,7 +12,9 @@ from rcae_tf import exact, toeplitz
 def canvases_and_codes(encoder, images):
     reach = encoder.kernel_size - 1
     signals = encoder.preparation.apply(images).numpy().astype(np.float64)
-    canvases = np.pad(signals, ((0, 0), (reach, reach), (reach, reach), (0, 0)))
+    edges = np.concatenate([signals[:, [0, -1]], signals[:, :, [0, -1]].swapaxes(1, 2)], axis=2)
+    levels = edges.mean(axis=(1, 2), keepdims=True) if encoder.repeats_edges else 0
+    canvases = np.pad(signals - levels, ((0, 0), (reach, reach), (reach, reach), (0, 0))) + levels
     responses = [signal.correlate(canvases, kernel[None], "valid") for kernel in np.moveaxis(encoder.kernel, -1, 0)]
     return canvases, np.tanh(np.concatenate(responses, axis=-1) + encoder.bias)
 
@@ -23,13 +25,23 @@ def shifted(maps, size):
     return np.stack(shifts, axis=3).reshape(-1, size * size * maps.shape[-1])
 
 
+def pixel_rows(encoder, canvases, codes):
+    """`shifted` codes, which go on beyond the canvas as its margin's if the encoder repeats edges."""
+    size = encoder.kernel_size
+    if not encoder.repeats_edges:
+        return shifted(codes, size)
+    plain = np.tanh(np.einsum("nc,yxck->nk", canvases[:, 0, 0], encoder.kernel) + encoder.bias)
+    everywhere = np.repeat(np.tile(plain, size * size), canvases[0, ..., 0].size, axis=0)
+    return shifted(codes - plain[:, None, None], size) + everywhere
+
+
 def dense_problem(encoder, images, contraction):
     """The rows and targets of an ordinary least-squares problem: one row for each pixel and each Jacobian entry."""
     canvases, codes = canvases_and_codes(encoder, images)
     impulses = np.eye(canvases[0].size).reshape(-1, *canvases.shape[1:])
     responses = tf.nn.conv2d(impulses, encoder.kernel.astype(np.float64), 1, "VALID").numpy()
     tangents = np.concatenate([(1 - code**2) * responses for code in codes])
-    rows = np.vstack([shifted(codes, encoder.kernel_size), contraction**0.5 * shifted(tangents, encoder.kernel_size)])
+    rows = np.vstack([pixel_rows(encoder, canvases, codes), contraction**0.5 * shifted(tangents, encoder.kernel_size)])
     targets = canvases.reshape(-1, canvases.shape[-1])
     return rows, np.pad(targets, ((0, len(rows) - len(targets)), (0, 0)))
 
@@ -56,6 +68,22 @@ def test_the_optimum_is_that_of_a_dense_solve(crops, count, shape, filters, size
     found = statistics.solve(contraction).filters
     reached = np.square(rows @ columns(found) - targets).sum()
     assert reached == pytest.approx(least, abs=1e-5 * np.square(targets).sum())
+    assert statistics.count * statistics.objective(found, contraction) == pytest.approx(
+        reached, abs=1e-5 * np.square(targets).sum()
+    )
+
+
+@pytest.mark.parametrize(("lowest", "span"), [(0.99, 0.01), (0, 0.01)], ids=["pale", "dim"])
+def test_the_sums_are_precise_to_a_share_of_the_detail_not_of_the_level(crops, lowest, span):
+    images = lowest + span * crops(40, 20, 20)
+    statistics = rcae_tf.gather(images, 6, 3)
+    canvases, codes = canvases_and_codes(statistics.encoder, images)
+    rows, targets = pixel_rows(statistics.encoder, canvases, codes), canvases.reshape(-1, 3)
+    filters = statistics.solve(0).filters.astype(np.float64)
+    error = np.square(rows @ columns(filters) - targets).sum()
+    objective = statistics.objective(filters, 0)
+    # Float32 products of whole canvases are uncertain by a ten-millionth of their energy.
+    assert statistics.count * objective == pytest.approx(error, abs=1e-9 * np.square(targets).sum())
 
 
 def test_the_objective_has_the_autodiff_jacobian(crops):
@@ -118,6 +146,6 @@ def test_cifar_is_reconstructed_and_denoised_best_at_the_noise_variance(shared_d
     def psnr(contraction, inputs):
         return -10 * np.log10(np.square(statistics.solve(contraction).models()[0](inputs).numpy() - clean).mean())
 
-    assert psnr(0, clean) >= 50
+    assert psnr(0, clean) >= 65
     denoised = {contraction: psnr(contraction, noisy) for contraction in (0.003, 0.01, 0.03)}
     assert denoised[0.01] == max(denoised.values()) >= 26.5

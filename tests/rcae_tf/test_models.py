@@ -52,7 +52,7 @@ def test_the_models_compute_the_solvers_function(results, images, kind):
     solution = results[kind].solutions[0]
     encoder, margin = solution.encoder, 2 * solution.encoder.pads
     prepared = encoder.preparation.apply(images[:1]).numpy()[0]
-    canvas = np.pad(prepared, ((margin, margin), (margin, margin), (0, 0)))
+    canvas = np.pad(prepared, ((margin, margin), (margin, margin), (0, 0)), "edge" if kind == "exact" else "constant")
     codes = np.tanh(
         np.dstack([signal.correlate(canvas, encoder.kernel[..., k], "valid") for k in range(12)]) + encoder.bias
     )
@@ -78,10 +78,23 @@ def test_every_model_loads_with_keras_alone(results, images, tmp_path):
     assert len(done.stdout.split()) == 12
 
 
-@pytest.mark.parametrize("size", [(40, 31), (2, 5)])
+@pytest.mark.parametrize("size", [(40, 31), (2, 5), (1, 1)])
 def test_the_exact_model_takes_any_size_and_keeps_colour(results, crops, size):
     other = crops(4, *size, seed=1)
     assert np.square(results["exact"].autoencoder(other) - other).mean() < 1e-3
+
+
+def test_the_exact_model_exports_for_any_size(results, crops, tmp_path):
+    model = results["exact"].autoencoder
+    model.export(tmp_path / "exported", verbose=False)
+    exported = tf.saved_model.load(str(tmp_path / "exported"))
+    for other in crops(2, 9, 20), crops(1, 1, 3):
+        np.testing.assert_allclose(exported.serve(other), model(other), atol=1e-5)
+
+
+def test_the_exact_model_reaches_no_further_than_its_kernels(results, crops):
+    model, image = results["exact"].autoencoder, crops(1, 30, 30)
+    np.testing.assert_allclose(model(image[:, :14, 8:])[:, :12, 2:], model(image)[:, :12, 10:], atol=1e-5)
 
 
 def test_features_are_the_decoder_transposed(results, images):

@@ -21,6 +21,19 @@ def test_correlations_equal_scipys(height, width, count, reach):
         np.testing.assert_allclose(found[:, :, k, j], expected, atol=1e-5 * blocks.size)
 
 
+@given(sides, sides, st.integers(1, 3), st.integers(0, 4))
+@example(1, 1, 1, 0)
+@example(2, 9, 2, 4)
+def test_correlations_with_targets_equal_scipys(height, width, count, reach):
+    maps = np.random.default_rng(0).normal(size=(height, width, count, 5)).astype(np.float32)
+    blocks, targets = maps[..., :3], maps[..., 3:]
+    found = transforms.Correlations(reach).add(tf.constant(blocks), targets=targets).with_targets()
+    padded = np.pad(targets, ((reach, reach), (reach, reach), (0, 0), (0, 0)))
+    for channel, k in np.ndindex(2, 3):
+        expected = signal.correlate(padded[..., channel], blocks[..., k], "valid")[..., 0]
+        np.testing.assert_allclose(found[:, :, channel, k], expected, atol=1e-5 * blocks.size)
+
+
 @given(st.integers(1, 30), st.integers(1, 30), st.integers(0, 4), st.integers(1, 12))
 @example(30, 17, 3, 8)
 @example(21, 30, 4, 2)

@@ -10,8 +10,8 @@ from .preparation import Preparation
 
 FILTER_DEVIATION = 0.1
 # For filters on unwhitened pixels. At the paper's deviation tanh bends too much for any decoder to straighten: unseen
-# colour photographs stop near 54 dB. A smaller norm than this starts to cost the denoiser its nonlinearity.
-PIXEL_FILTER_NORM = 0.2
+# colour photographs stop near 54 dB. A smaller norm than this makes rectified features classify worse.
+PIXEL_FILTER_NORM = 0.3
 BIAS_DEVIATION = 0.01
 # A nearly linear encoder leads to the dual frame of its filters, which looks like noise whatever they are. One that
 # fires rarely makes each decoding filter resemble the patches that fire it.

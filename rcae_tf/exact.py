@@ -55,7 +55,9 @@ class ExactStatistics(Statistics):
     def bytes_needed(shape: tuple[int, ...], filters: int, kernel_size: int) -> int:
         lags = ((2 * kernel_size - 1) * filters) ** 2
         factor = 2 * (kernel_size + 7) * kernel_size**3 * filters**2
-        return 48 * lags + max(factor, 24 * MOST_CODE_VALUES + 8 * lags) + 48 * int(np.prod(shape))
+        depth = max(filters, kernel_size**2 * shape[2] // 4)
+        codes = min(MOST_CODE_VALUES, max(FEWEST_CODE_VALUES, BLOCKS_AT_ONCE * LONGEST_BLOCK**2 * depth))
+        return 48 * lags + max(factor, 24 * codes + 8 * lags) + 48 * int(np.prod(shape))
 
     def _zeros(self) -> list[np.ndarray]:
         lags = (2 * self.encoder.kernel_size - 1,) * 2 + (self.encoder.filters,) * 2

@@ -29,7 +29,9 @@ def adam_seconds(
     passes. The rate falls to zero on a cosine. Tracing and the checks are off the clock.
     """
     reach = len(kernel) - 1
-    canvases = tf.pad(signals, [(0, 0), (reach, reach), (reach, reach), (0, 0)])
+    edges = np.concatenate([signals[:, 0], signals[:, -1], signals[:, :, 0], signals[:, :, -1]], axis=1)
+    levels = edges.mean(axis=1)[:, None, None]
+    canvases = tf.pad(signals - levels, [(0, 0), (reach, reach), (reach, reach), (0, 0)]) + levels
     filters = keras.Variable(np.zeros_like(kernel))
     optimizer = keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(rate, steps), beta_1=momentum)
     optimizer.build([filters])
@@ -44,8 +46,12 @@ def adam_seconds(
             tangents = (1 - codes**2) * tf.nn.conv2d(direction, kernel, 1, "VALID")
             targets = tf.concat([batch, tf.zeros_like(batch)], axis=0)
             with tf.GradientTape() as tape:
-                both = tf.concat([codes, tangents], axis=0)
+                # The margin's codes continue beyond the canvas, where the transposed convolution would see zeros.
+                plain = tf.tanh(batch[:, :1, :1] @ kernel.sum(axis=(0, 1)) + bias)
+                ground = tf.einsum("nhwk,yxck->nhwc", plain, filters.value)
+                both = tf.concat([codes - plain, tangents], axis=0)
                 outputs = tf.nn.conv2d_transpose(both, filters, targets.shape, 1, "VALID")
+                outputs += tf.concat([ground, tf.zeros_like(ground)], axis=0)
                 loss = tf.reduce_sum((outputs - targets) ** 2) / batch_size
             optimizer.apply([tape.gradient(loss, filters.value)], [filters])
             return [done + 1]

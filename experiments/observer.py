@@ -1,6 +1,6 @@
 """How long work tells its caller what it is doing, without printing."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
 
 type Progress = Callable[[float], None]
@@ -27,6 +27,15 @@ class Observer:
     def progress(self, title: str) -> Iterator[Progress]:
         """Yield the function that receives the share of a step that is done, from 0 to 1."""
         yield ignore
+
+    def watch[Part: Sized](self, title: str, parts: Iterable[Part], total: int) -> Iterator[Part]:
+        """Yield parts whose lengths add up to `total`, and report the progress through them."""
+        done = 0
+        with self.progress(title) as progress:
+            for part in parts:
+                yield part
+                done += len(part)
+                progress(done / total)
 
 
 QUIET = Observer()

@@ -152,7 +152,7 @@ def _label_column(path: Path, header: list[str], rows: list[Row], name_column: i
 
 def _label(cell: str) -> str:
     """One spelling for what a spreadsheet shows as one value: pandas writes 2 as 2.0 in a column with gaps."""
-    text = " ".join(unicodedata.normalize("NFKC", cell).replace("\0", "").split())
+    text = " ".join(cell.split())
     return "" if text in MISSING else unguarded(re.sub(r"^(-?\d+)\.0+$", r"\1", text))
 
 

@@ -126,11 +126,7 @@ def _choose_regions(
 def _decoded(
     reader: Reader, blocks: list[Block], channels: int, canvas: Canvas | None, observer: Observer
 ) -> Iterator[Decoded]:
-    total = sum(map(len, blocks))
-    with observer.progress(f"Reading {reader.name}") as progress:
-        for part in reader.decode(blocks, channels, canvas):
-            yield part
-            progress(reader.count / total)
+    return observer.watch(f"Reading {reader.name}", reader.decode(blocks, channels, canvas), sum(map(len, blocks)))
 
 
 def _measured(parts: Iterable[Decoded], units: Units, levels: Levels, splits: set[str]) -> Iterator[Decoded]:

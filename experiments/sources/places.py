@@ -1,10 +1,9 @@
 """What a file's place among the folders says of it: its split and its class."""
 
-import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from .splits import ASIDE, SPLIT_NAMES, TEST, TRAIN
@@ -36,6 +35,11 @@ def find_places(files: Sequence[str]) -> list[Place]:
         Place(ASIDE, "") if is_mask else Place(splits[folder][0], labels.get(folder, ""))
         for folder, is_mask in zip(folders, masks, strict=True)
     ]
+
+
+def shared_depth(paths: Sequence[Sequence[str]]) -> int:
+    """Return the number of folders with which all the paths start."""
+    return len(list(takewhile(lambda names: len(set(names)) == 1, zip(*paths, strict=False))))
 
 
 def _children(folders: Sequence[Folder]) -> dict[Folder, set[str]]:
@@ -125,6 +129,6 @@ def _find_labels(paths: dict[Folder, Folder]) -> dict[Folder, str]:
     """The class is the first folder that not all images share. A picture that lies above the folders has no say."""
     ordered = sorted(set(paths.values()))
     leaves = [path for path, following in pairwise([*ordered, ()]) if following[: len(path)] != path]
-    shared = len(os.path.commonprefix(leaves if len(leaves) > 1 else ordered))  # noqa: RUF071 (these are not strings)
+    shared = shared_depth(leaves if len(leaves) > 1 else ordered)
     names = {folder: "".join(path[shared : shared + 1]) for folder, path in paths.items()}
     return {folder: "" if name.lower() in NO_CLASS else name for folder, name in names.items()}

@@ -35,6 +35,9 @@ class Decoded:
     frame: Size
     units: Units
 
+    def __len__(self) -> int:
+        return len(self.block)
+
 
 class Reader:
     """One pass over a source, for training or for a run that has this `preprocessing`."""

@@ -17,7 +17,7 @@ from pathlib import Path
 import filelock
 
 from ..errors import UserError
-from .files import flush, remove_empty
+from .files import TEMPORARY, flush, remove_empty
 from .paths import PathName, identity, locate
 
 DRAFT, FINISHED, LOCK = ".unfinished", ".finished", ".lock"
@@ -177,10 +177,9 @@ def _held(claim: Claim, out: Path) -> Iterator[None]:
 
 
 def _files_in(folder: Path) -> list[Path]:
-    """The files at any depth, by their paths within the folder. Hidden ones are litter from a killed process."""
-    return [
-        (parent / name).relative_to(folder) for parent, _, names in folder.walk() for name in names if name[0] != "."
-    ]
+    """The files at any depth, by their paths within the folder, apart from any that a killed process left half done."""
+    paths = (parent / name for parent, _, names in folder.walk() for name in names if not name.startswith(TEMPORARY))
+    return [path.relative_to(folder) for path in paths]
 
 
 def _is_record(path: Path) -> bool:

@@ -8,13 +8,15 @@ from typing import Any
 
 import msgspec
 
+TEMPORARY = ".unfinished-"
+
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a hidden path with the same suffix to write to, which replaces `path` once the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     # One fixed name is safe under a claim's lock, and the next write replaces whatever a killed process left.
-    temporary = path.with_name(f".unfinished-{path.name[-200:]}")
+    temporary = path.with_name(TEMPORARY + path.name[-200:])
     try:
         temporary.unlink(missing_ok=True)
         yield temporary

@@ -135,20 +135,11 @@ def _gather(title: str, features: Features, rows: np.ndarray, observer: Observer
     first = next(features(rows[:1]))
     check_memory(len(rows), first.shape[1])
     matrix, done = allocate((len(rows), first.shape[1]), first.dtype), 0
-    for part in _watched(title, features, rows, observer):
+    for part in observer.watch(title, features(rows), len(rows)):
         matrix[done : done + len(part)] = part
         done += len(part)
     return matrix
 
 
 def _scores(title: str, classifier: Classifier, features: Features, rows: np.ndarray, observer: Observer) -> np.ndarray:
-    return np.concatenate([classifier.scores(part) for part in _watched(title, features, rows, observer)])
-
-
-def _watched(title: str, features: Features, rows: np.ndarray, observer: Observer) -> Iterator[np.ndarray]:
-    done = 0
-    with observer.progress(title) as progress:
-        for part in features(rows):
-            yield part
-            done += len(part)
-            progress(done / len(rows))
+    return np.concatenate([classifier.scores(part) for part in observer.watch(title, features(rows), len(rows))])

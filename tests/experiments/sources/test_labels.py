@@ -122,13 +122,14 @@ def test_labels_of_another_folder_are_refused(tmp_path, folders):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @given(st.lists(st.text(st.characters(categories=["Lu", "Sm"]), min_size=1, max_size=2), min_size=2, max_size=2))
 def test_unicode_labels_are_never_garbled(tmp_path_factory, encoding, labels):
-    labels = [unicodedata.normalize("NFKC", label).replace("|", "") or "a" for label in labels]
+    labels = [unicodedata.normalize("NFC", label).replace("|", "") or "a" for label in labels]
     content = "0.png,{}\n1.png,{}\n".format(*labels).encode(encoding)
     assert read(tmp_path_factory.mktemp("labels"), content, NUMBERED[:2]) == labels
 
 
 @pytest.mark.parametrize(
-    ("labels", "has_mark"), [(["+ve", "NA", "'=x", "'tis"], False), (["gr\u00f6\u00dfe"] * 4, True)]
+    ("labels", "has_mark"),
+    [(["+ve", "NA", "'=x", "CD4+"], False), (["gr\u00f6\u00dfe", "5 \u00b5M", "CD4\u207a", "m\u00b2"], True)],
 )
 def test_our_tables_read_back_and_have_a_byte_order_mark_only_where_needed(tmp_path, labels, has_mark):
     path = tmp_path / "out.csv"

@@ -45,9 +45,9 @@ def test_a_replacement_removes_only_claimed_files_and_the_folders_that_they_leav
     with claim_folder(tmp_path, ["logs/events.*"], overwrite=True) as claim:
         claim.add(["old/x[1].png", "x[1].png"])
         with claim.replacing() as folder:
-            write(folder, "new", "logs/events.2")
+            write(folder, "new", "logs/events.2", ".hidden")
             assert (tmp_path / "logs/events.1").exists()
-    assert names(tmp_path) == ["logs", "logs/events.2", "logs/notes", "mine", "x1.png"]
+    assert names(tmp_path) == [".hidden", "logs", "logs/events.2", "logs/notes", "mine", "x1.png"]
 
 
 def test_a_kill_at_any_step_of_a_replacement_leaves_the_old_result_or_the_new(tmp_path, monkeypatch):

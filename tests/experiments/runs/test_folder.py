@@ -1,12 +1,11 @@
 import json
 import shutil
-import subprocess
-import sys
 
 import keras
 import pytest
 
 from experiments import UserError, load_run
+
 
 @pytest.fixture
 def copy(trained, tmp_path):

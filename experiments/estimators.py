@@ -1,13 +1,14 @@
 """The models as scikit-learn estimators, which take images in their own units and of any size."""
 
 import math
+import numbers
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .errors import UserError
 from .kinds import Kind, Scae
@@ -42,11 +43,11 @@ class RunEstimator(BaseEstimator, ABC):
         """Train as the command does. Labels are ignored."""
         reading = parse_options(size=self.size, crop=self.crop, intensity=self.intensity)
         settings = {name: value for name, value in self._settings().items() if value is not None}
-        trained = fit(make_plan(Order(self.kind, self._images(X), settings, reading), WARNINGS), Team(), WARNINGS)
+        trained = fit(
+            make_plan(Order(self.kind, self._images(X, reset=True), settings, reading), WARNINGS), Team(), WARNINGS
+        )
         self.run_, self._illustrations = trained.run, trained.illustrations
         self._is_flat = _is_table(X)
-        if self._is_flat:
-            self.n_features_in_ = np.asarray(X).shape[1]
         return self
 
     def save(self, folder: PathName, overwrite: bool = False) -> None:
@@ -63,10 +64,10 @@ class RunEstimator(BaseEstimator, ABC):
     def _settings(self) -> dict[str, Any]:
         """Return the kind's settings, with None for a default."""
 
-    def _images(self, X: Any) -> Data:
+    def _images(self, X: Any, reset: bool = False) -> Data:
         if not _is_table(X):
             return X if isinstance(X, str | list | tuple) or np.ndim(X) != 1 else list(X)
-        rows = np.asarray(X)
+        rows = validate_data(self, X, reset=reset)
         return rows.reshape(len(rows), *_unflattened(rows.shape[1], self.image_shape))
 
 
@@ -89,7 +90,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RunEstimato
         crop: bool = False,
         intensity: tuple[float, float] | None = None,
         image_shape: tuple[int, ...] | None = None,
-        random_state: int | None = 0,
+        random_state: Any = 0,
     ) -> None:
         self.recipe = recipe
         self.strategy = strategy
@@ -125,11 +126,21 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RunEstimato
         return self.run_.record.model["code_size"]
 
     def _settings(self) -> dict[str, Any]:
-        # A grid of parameters may hold NumPy's numbers, which a record cannot.
-        plain = {name: np.asarray(value).tolist() for name, value in self.get_params().items()}
-        lists = {name: plain[name] and tuple(np.ravel(plain[name]).tolist()) for name in ("epochs", "filters")}
-        named = {name: plain[name] for name in ("recipe", "strategy", "kernel_size", "loss", "batch_size")}
-        return named | lists | {"seed": plain["random_state"]}
+        state = self.random_state
+        return {
+            "recipe": self.recipe,
+            "strategy": self.strategy,
+            "epochs": _numbers(self.epochs),
+            "filters": _numbers(self.filters),
+            "kernel_size": self.kernel_size,
+            "loss": self.loss,
+            "batch_size": self.batch_size,
+            "seed": state if isinstance(state, numbers.Integral) else check_random_state(state).randint(2**31),
+        }
+
+
+def _numbers(value: Any) -> tuple[int, ...] | None:
+    return None if value is None else tuple(np.ravel(value).tolist())
 
 
 def _is_table(X: Any) -> bool:

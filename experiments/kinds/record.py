@@ -47,7 +47,7 @@ class Request(Struct, frozen=True):
     """All that decides the weights, with nothing left to a default that a later release could change.
 
     Attributes:
-        source: as it was named, or None if that is not known. The images may since have moved.
+        source: where the images were, or None if that is not known. The images may since have moved.
         seeds: those of the comparison that the run is part of.
     """
 
@@ -75,3 +75,7 @@ class Record(Struct, frozen=True, kw_only=True):
     created: str
     versions: dict[str, str]
     hardware: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        if missing := sorted({"mse", "psnr", "ssim"} - self.metrics.keys()):
+            raise ValueError(f"its metrics have no `{missing[0]}`")

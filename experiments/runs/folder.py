@@ -47,6 +47,12 @@ def read_record(folder: Path) -> Record:
     record = parse(path.read_bytes(), Record, path)
     if record.kind not in KINDS:
         raise UserError(f"{path} describes an unknown kind of model, {record.kind!r}")
+    try:
+        # A kind's own settings and figures have no schema but their use.
+        KINDS[record.kind].title(record.settings)
+        KINDS[record.kind].finding(record)
+    except (LookupError, TypeError, ValueError) as error:
+        raise UserError(f"{path} is damaged: a setting or figure is missing or mistyped ({error})") from error
     return record
 
 
@@ -93,7 +99,7 @@ def environment() -> dict[str, Any]:
 
     gpus = [tf.config.experimental.get_device_details(gpu) for gpu in tf.config.list_physical_devices("GPU")]
     return {
-        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "created": datetime.now(UTC).isoformat(timespec="milliseconds"),
         "versions": {"python": platform.python_version(), **{name: metadata.version(name) for name in LIBRARIES}},
         "hardware": {
             "system": platform.system(),

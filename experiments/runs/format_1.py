@@ -1,5 +1,6 @@
 """The one migration: from a record or checkpoint header of format 1, as releases 0.1 and 0.2 wrote them."""
 
+import os
 import re
 from typing import Any
 
@@ -22,9 +23,15 @@ def migrate(fields: dict[str, Any]) -> dict[str, Any]:
     old = msgspec.convert(fields, _Old)
     return fields | {
         "kind": old.kind,
-        "preprocessing": old.preprocessing | {"geometry": "crop"},
-        "request": old.request and _request(old.request, old.data.get("source")),
+        "preprocessing": old.preprocessing | {"geometry": "crop", "format_1": True},
+        "request": old.request and _request(old.request, _address(old.data)),
     }
+
+
+def _address(data: dict[str, Any]) -> str | None:
+    """A relative path is marked as one, or from another folder it could be taken for the name of a data set."""
+    source = data.get("source")
+    return os.path.join(os.curdir, str(source)) if data.get("kind") in ("folder", "arrays") else source  # noqa: PTH118
 
 
 def _request(old: dict[str, Any], source: str | None) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from ..sources.reader import Reader
 from ..sources.reading import Reading
 from ..sources.source import Source
 from ..storage.claims import Claim
+from ..storage.files import to_json
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Plan:
     """A model to train, with every default filled in.
 
     Attributes:
+        address: finds the source again.
         seeds: those of the comparison that it is part of. It then trains on all the training images, and is calibrated
             on the test images.
     """
@@ -39,13 +41,14 @@ class Plan:
     kind: Kind
     source: Source
     reading: Reading
+    address: str | None
     seeds: int | None = None
 
     @property
     def request(self) -> Request:
         source = self.source
-        settings = msgspec.json.decode(msgspec.json.encode(self.kind))
-        return Request(settings, self.reading, source.name, source.count, source.fingerprint, self.seeds)
+        settings = msgspec.json.decode(to_json(self.kind))
+        return Request(settings, self.reading, self.address, source.count, source.fingerprint, self.seeds)
 
 
 def make_plan(order: Order, observer: Observer, stored: Request | None = None, claim: Claim | None = None) -> Plan:
@@ -64,7 +67,7 @@ def make_plan(order: Order, observer: Observer, stored: Request | None = None, c
     source = load_for_training(reader, kind.needs, observer)
     made = source.preprocessing
     explicit = replace(reading, size=(made.height, made.width), geometry=made.geometry, intensity=(made.low, made.high))
-    return Plan(kind.resolved(source), source, explicit)
+    return Plan(kind.resolved(source), source, explicit, reader.address)
 
 
 def differences(earlier: Request, now: Request) -> list[str]:

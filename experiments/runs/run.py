@@ -52,8 +52,8 @@ WARNINGS = _Warnings()
 class Run:
     """A trained model with its preprocessing.
 
-    A `source` is whatever `--data` takes, an array, or a list of arrays or of paths. Arrays are in the data's own units,
-    and of any size. `options` are `include`, `exclude`, `axes` and `skip_unreadable`, as on the command line.
+    A `source` is whatever `--data` takes, an array, or a list of arrays or of paths. Arrays are of any size, in the
+    data's own units. `options` are `include`, `exclude`, `axes` and `skip_unreadable`, as on the command line.
 
     Attributes:
         record: the content of run.json.
@@ -91,8 +91,13 @@ class Run:
 
     def model(self, name: str) -> keras.Model:
         """Return "autoencoder", "encoder", "decoder" or, of an RCAE, "features": a stock Keras model."""
-        if name not in self._models:
-            self._models[name] = load_model(current(self.folder or Path(), f"{name}.keras"))
+        if name not in self.traits.models:
+            raise UserError(f"the run's models are {', '.join(self.traits.models)}; got {name!r}")
+        if name not in self._models and self.folder:
+            model = load_model(current(self.folder, f"{name}.keras"))
+            if read_record(self.folder).created != self.record.created:
+                raise UserError(f"the run in {self.folder} was replaced after it was opened; open it again")
+            self._models[name] = model
         return self._models[name]
 
     def predictor(self, name: str) -> Predictor:
@@ -111,15 +116,15 @@ class Run:
     def reconstruct(self, source: Data, **options: Any) -> Any:
         """Return the images that `cae reconstruct` writes, in their own type and units.
 
-        An array or a list of arrays comes back with the same axes. Files give one array (N, H, W, C), or a list of
-        images (H, W, C) if they differ in size or type.
+        An array or a list of arrays comes back with the same axes, and the run's channels.
+        Files give one array (N, H, W, C), or a list of images (H, W, C) if they differ in size or type.
         """
         stream = self._open(source, options)
         images = [image for batch in self.reconstruct_stream(stream) for _, part in batch for image in part]
         return like_given(images, stream.reader.catalog.layouts, isinstance(source, list | tuple))
 
     def score(self, source: Data, **options: Any) -> pd.DataFrame:
-        """Return the table that `cae score` writes, worst first. Its index is each image's position in the source."""
+        """Return the table that `cae score` writes, worst first. Its index is the image's row in `encode`."""
         import pandas as pd
 
         scores, _ = self.score_stream(self._open(source, options), examples=0)

@@ -45,21 +45,21 @@ def open_workspace(
         patterns: glob patterns of the files that make up a result.
         has_progress: whether a folder holds work that can be resumed; None for work that never can.
     """
-    out = locate(destination.out)
-    started = [folder for folder in (out / DRAFT, out) if has_progress and has_progress(folder)]
+    out, can_resume = locate(destination.out), has_progress or (lambda folder: False)
+    started = [folder for folder in (out / DRAFT, out) if can_resume(folder)]
     is_resumed = destination.resume and bool(started)
     hint = RESUME_HINT if started else OVERWRITE_HINT
     with claim_folder(out, patterns, overwrite=destination.overwrite or is_resumed, hint=hint) as claim:
-        in_place = has_progress and not claim.existing()
-        folder = started[0] if is_resumed else out if in_place else claim.draft
+        is_clear = has_progress is not None and not claim.existing()
+        folder = started[0] if is_resumed else out if is_clear else claim.draft
         try:
             yield Workspace(claim, folder, is_resumed)
             if folder == claim.draft:
                 claim.publish()
         except KeyboardInterrupt:
-            if has_progress and has_progress(folder):
+            if can_resume(folder):
                 observer.warn("interrupted; repeat the command with --resume to go on from the last finished epoch")
             raise
         finally:
-            if folder == claim.draft and claim.draft not in started and not (has_progress and has_progress(folder)):
+            if not can_resume(claim.draft):
                 claim.discard_draft()

@@ -54,11 +54,15 @@ class Layout:
 
 @dataclass(frozen=True)
 class Hints:
-    """What settles a doubtful shape: `--axes`, and else the axes and image shape of the run that is being applied."""
+    """What settles a doubtful file: `--axes`, and else the axes and image shape of the run that is being applied.
+
+    A run of `format_1` has learned deep JPEG 2000, Netpbm and ImageJ's colour tables as Pillow renders them.
+    """
 
     axes: str | None = None
     run_axes: str | None = None
     run_shape: tuple[int, ...] | None = None
+    format_1: bool = False
 
     def given(self, shape: tuple[int, ...]) -> Layout | None:
         """Return the layout that the user has named for arrays of this rank, now or in training, if any."""
@@ -66,7 +70,8 @@ class Hints:
             return Layout.named(shape, self.axes)
         if self.run_shape and self.run_axes and len(self.run_axes) == len(shape):
             layout = Layout.named(shape, self.run_axes)
-            return layout if layout.image_shape[2] == self.run_shape[2] else None
+            is_picture = "C" not in layout.roles and len(shape) > 2 and ends_in_channels(shape) and shape[-1] <= 4
+            return layout if layout.image_shape[2] == self.run_shape[2] and not is_picture else None
         return None
 
     def choose(self, shape: tuple[int, ...], first: str, second: str) -> Layout:

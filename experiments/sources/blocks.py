@@ -69,6 +69,7 @@ class Unreadable:
 
     name: str
     reason: str
+    split: str = ""
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,11 +28,19 @@ def name_of(data: Data) -> str:
     return printable(os.fspath(data)) if isinstance(data, str | os.PathLike) else "the given images"
 
 
+def address_of(data: Data) -> str | None:
+    """Return the name that finds the source again from any folder, or None if it has none."""
+    if not isinstance(data, str | os.PathLike):
+        return None
+    return name_of(path if (path := locate(data)).exists() else data)
+
+
 def open_catalog(data: Data, selection: Selection, hints: Hints, size: Size | None) -> Catalog:
     """List a source. `size` is that of the crops in a sample."""
     if not isinstance(data, str | os.PathLike):
+        data = list(data) if isinstance(data, Iterator) else data
         if isinstance(data, Sequence) and data and all(isinstance(each, str | os.PathLike) for each in data):
-            return _open_files({os.fspath(each): locate(each) for each in data}, hints)  # type: ignore[arg-type]
+            return _open_files([(os.fspath(each), locate(each)) for each in data], hints)  # type: ignore[arg-type]
         return arrays.open_memory(data, hints)
     name, path = os.fspath(data), locate(data)
     if name.startswith("sample:"):
@@ -43,7 +51,7 @@ def open_catalog(data: Data, selection: Selection, hints: Hints, size: Size | No
     if path.is_file() and path.suffix.lower() in (".npy", ".npz"):
         return arrays.open_file(path, None if selection.format_1 else hints)
     if path.is_file():
-        return replace(_open_files({path.name: path}, hints), homes=[str(path.parent)])
+        return replace(_open_files([(path.name, path)], hints), homes=[str(path.parent)])
     if not _DATASET_NAME.fullmatch(name) or Path(name.split("/")[0]).exists():
         raise UserError(f"There is no file or folder {name!r}, and it is not a TensorFlow Datasets name.")
     from .formats.datasets import open_dataset  # TFDS takes seconds to import.
@@ -51,5 +59,5 @@ def open_catalog(data: Data, selection: Selection, hints: Hints, size: Size | No
     return open_dataset(name)
 
 
-def _open_files(paths: dict[str, Path], hints: Hints) -> Catalog:
-    return folders.open_files([(folders.File(name, path), Place("", "")) for name, path in paths.items()], hints)
+def _open_files(paths: list[tuple[str, Path]], hints: Hints) -> Catalog:
+    return folders.open_files([(folders.File(name, path), Place("", "")) for name, path in paths], hints)

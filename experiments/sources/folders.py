@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import UserError
-from ..storage.paths import printable
+from ..storage.paths import identity, printable
 from .axes import Hints
 from .blocks import Block, Catalog, Unreadable
 from .formats import pictures, tiffs
 from .places import Place, find_places
 from .reading import Selection
-from .splits import ASIDE, TEST, TRAIN, VALIDATION
+from .splits import ASIDE, SPLIT_NAMES, TEST, TRAIN, VALIDATION
 
 EXTENSIONS = (*pictures.EXTENSIONS, *tiffs.EXTENSIONS)
 # Archivers and file servers keep thumbnails and resource forks in these, under the pictures' own names.
@@ -53,6 +53,8 @@ class Listing:
                 continue
             is_link = entry.is_symlink()
             path = Path(entry).resolve() if is_link else Path(entry)
+            if is_link and self._is_excluded_test(path, (*above, folder)[0]):
+                continue
             if path.is_dir() if is_link else entry.is_dir():
                 self.walk(path, f"{prefix}{entry.name}/", (*above, folder), linked or is_link)
             elif self.selection.admits(prefix + entry.name):
@@ -61,6 +63,14 @@ class Listing:
     def leads_back(self, folder: Path, above: tuple[Path, ...]) -> bool:
         """Whether a link leads to a folder that holds it, and so to all that lies beside the source."""
         return any(path.is_relative_to(folder) for path in above)
+
+    def _is_excluded_test(self, target: Path, root: Path) -> bool:
+        """Whether a link would bring back test images that the patterns leave out."""
+        if not target.is_relative_to(root):
+            return False
+        inside = target.relative_to(root)
+        is_test = any(SPLIT_NAMES.get(name.lower(), TRAIN) != TRAIN for name in inside.parts)
+        return is_test and self.selection.excludes(inside.as_posix())
 
 
 def open_folder(folder: Path, selection: Selection, hints: Hints) -> Catalog:
@@ -108,20 +118,25 @@ def _without_copies(files: list[File], places: list[Place]) -> list[tuple[File, 
     best: dict[Path, int] = {}
     for index in sorted(range(len(files)), key=rank):
         best.setdefault(files[index].path, index)
-    return [(files[index], places[index]) for index in sorted(best.values())]
+    kept = [(files[index], places[index]) for index in sorted(best.values())]
+    # Hard links have no target to tell them by, and matter only between the splits.
+    tested = {identity(file.path) for file, place in kept if place.split in (TEST, VALIDATION)} - {None}
+    return [
+        (file, place) for file, place in kept if not (tested and place.split == TRAIN and identity(file.path) in tested)
+    ]
 
 
 def _describe(file: File, place: Place, hints: Hints) -> Sequence[Block | Unreadable]:
     name = printable(file.name)
     if not file.path.is_file():
-        return [Unreadable(name, "it is a broken link, or not an ordinary file")]
+        return [Unreadable(name, "it is a broken link, or not an ordinary file", place.split)]
     try:
-        is_tiff = tiffs.is_tiff(file.path)
-        blocks = (
-            tiffs.describe_tiff(file.path, name, hints) if is_tiff else [pictures.describe_picture(file.path, name)]
-        )
+        if tiffs.is_tiff(file.path):
+            blocks = tiffs.describe_tiff(file.path, name, hints)
+        else:
+            blocks = [pictures.describe_picture(file.path, name, format_1=hints.format_1)]
     except Exception as error:  # Decoders raise errors of many types for a damaged file.
-        return [Unreadable(name, str(error) or type(error).__name__)]
+        return [Unreadable(name, str(error) or type(error).__name__, place.split)]
     for block in blocks:
         block.split, block.labels = place.split, [printable(place.label)] * len(block)
     return blocks

@@ -42,7 +42,9 @@ class Levels:
             return 0.0, _top_of_bits(peak) if 0 < peak <= (white + 1) / 4 else white
         if are_counts:
             return min(self.lowest, 0.0), _top_of_bits(max(self.highest, 1))
-        return (0.0, 1.0) if is_unit(self.lowest, self.highest) else (min(self.lowest, 0.0), max(self.highest, 1.0))
+        if is_unit(self.lowest, self.highest):
+            return 0.0, 1.0
+        return min(self.lowest, 0.0), self.highest if self.highest > self.lowest else max(self.highest, 1.0)
 
 
 @dataclass
@@ -74,7 +76,7 @@ def is_unit(low: float, high: float) -> bool:
 
 def holds_counts(images: np.ndarray) -> bool:
     """Whether floats go so far past 1 that they must be a camera's counts. Sharpening overshoots by less."""
-    return images.dtype.kind == "f" and bool(np.fmax.reduce(images, axis=None) > 2)
+    return bool(np.any((images > 2) & np.isfinite(images)))
 
 
 def _solid_peak(images: np.ndarray, peak: float) -> float:

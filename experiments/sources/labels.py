@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import re
 import unicodedata
 from collections import Counter
@@ -47,7 +48,7 @@ def read_labels(path: Path, index: NameIndex) -> list[str]:
         name, label, place = row[name_column], _label(row[label_column]), f"{path}, line {row.line}"
         if any(row.cells[width:]):
             raise UserError(f"{place}, has more cells than there are columns; put the label in quotes")
-        if not index.is_home(folder, has_one_folder):
+        if not index.is_home(folder, may_have_moved=has_one_folder and not os.path.lexists(name)):
             raise UserError(
                 f"{place}: {name!r} is in another folder than --data; remove the row, or, if it does mean "
                 f"{index.names[image]!r}, write it so"
@@ -111,8 +112,7 @@ def _without_row_numbers(rows: list[Row]) -> list[Row]:
 def _first_data_row(rows: list[Row], name_column: int, index: NameIndex) -> int:
     """Above the first name that is found there may be a title and a header, but also rows that are mistyped."""
     first = next(position for position, row in enumerate(rows) if index.find(row[name_column]))
-    headings = NAME_HEADINGS + LABEL_HEADINGS
-    headers = [position for position in range(first) if set(map(_heading, rows[position].cells)) & set(headings)]
+    headers = [position for position in range(first) if _is_header(rows[position], name_column)]
     if headers:
         return headers[-1] + 1
     values = {cell.casefold() for row in rows[first:] for cell in row.cells if cell}
@@ -126,10 +126,19 @@ def _first_data_row(rows: list[Row], name_column: int, index: NameIndex) -> int:
     return next((position for position in range(first) if is_data(rows[position])), first)
 
 
+def _is_header(row: Row, name_column: int) -> bool:
+    return not row[name_column] or not set(map(_heading, row.cells)).isdisjoint(NAME_HEADINGS + LABEL_HEADINGS)
+
+
 def _refuse_row_numbers(path: Path, header: list[str], rows: list[Row], name_column: int, index: NameIndex) -> None:
     """Numbers under an empty heading are names only for the rows of an array, and if they count from 0 as those do."""
     numbers = [row[name_column] for row in rows]
-    if name_column or header[:1] != [""] or not all(map(str.isdecimal, numbers)):
+    if (
+        name_column
+        or not header
+        or _heading(header[0]) not in ROW_NUMBER_HEADINGS
+        or not all(map(str.isdecimal, numbers))
+    ):
         return
     if not index.names[0].isdecimal() or "0" not in numbers:
         raise UserError(

@@ -17,11 +17,12 @@ from .geometry import Canvas, Needs, Size, check_canvas, choose_geometry, pad
 from .image_set import ImageSet, allocate
 from .intensity import Levels, is_unit
 from .pixels import full_scale
+from .places import is_doubtful_class
 from .preprocessing import Preprocessing, Units
 from .reader import Decoded, Reader
 from .reading import Reading, parse_options
 from .source import Source
-from .splits import ASIDE, TRAIN, divide
+from .splits import TRAIN, divide
 
 
 def read_images(source: Data, **options: Any) -> ImageSet:
@@ -44,11 +45,12 @@ def load_for_training(reader: Reader, needs: Needs, observer: Observer) -> Sourc
     reading = reader.reading
     if reading.size:
         check_canvas(*reading.size)
-    blocks = _without_aside(reader)
+    blocks = reader.blocks(for_training=True)
     training = [block for block in blocks if block.split == TRAIN] or blocks
     geometry, size = choose_geometry([(block.shape[0], block.shape[1]) for block in training], reading, needs)
     units = _common_units(blocks)
-    unscaled = Preprocessing(*size, _common_channels(training), 0.0, 1.0, units.white, geometry, reading.axes)
+    unscaled = Preprocessing(*size, _common_channels(training), 0.0, 1.0, units.white, geometry)
+    unscaled = replace(unscaled, axes=reading.axes, format_1=reading.format_1)
     regions = _choose_regions(blocks, unscaled, units.dtype, needs)
     capacity = sum(map(len, blocks if regions is None else regions.values()))
 
@@ -63,15 +65,14 @@ def load_for_training(reader: Reader, needs: Needs, observer: Observer) -> Sourc
     for span in spans(len(images), images[0].nbytes):
         reader.exposure.add(images[span], preprocessing.low, preprocessing.high)
         images[span] = preprocessing.rescale(images[span], units, units.dtype)
-    reader.catalog.notes += _notes(source, training, reading, levels)
+    reader.catalog.notes += _notes(source, training, reader, levels)
     reader.report(preprocessing.describe(), observer)
     return replace(source, preprocessing=preprocessing)
 
 
 def load_for_run(reader: Reader, preprocessing: Preprocessing, observer: Observer) -> Source:
     """Read every image of a source onto a run's canvas, in the run's intensity range."""
-    blocks = list(reader.blocks())
-    reader.require(len(blocks))
+    blocks = reader.blocks()
     dtype = _common_units(blocks).dtype
 
     def rescaled(part: Decoded) -> Decoded:
@@ -82,18 +83,6 @@ def load_for_run(reader: Reader, preprocessing: Preprocessing, observer: Observe
     source = _collect(reader, parts, allocate((sum(map(len, blocks)), *preprocessing.shape), dtype), preprocessing)
     reader.report(preprocessing.describe(), observer)
     return source
-
-
-def _without_aside(reader: Reader) -> list[Block]:
-    blocks = list(reader.blocks())
-    if aside := [name for block in blocks if block.split == ASIDE for name in block.names]:
-        reader.catalog.notes.append(
-            f"Left out {len(aside):,} images that are masks or lie outside the splits, such as {aside[0]}. "
-            "To train on them, point --data at their folder."
-        )
-    kept = [block for block in blocks if block.split != ASIDE]
-    reader.require(len(kept))
-    return kept
 
 
 def _common_channels(blocks: Sequence[Block]) -> int:
@@ -177,9 +166,11 @@ def _with_range(unscaled: Preprocessing, levels: Levels, units: Units, reader: R
     reading = reader.reading
     inferred = levels.range(units.dtype, are_counts=units.white is None)
     low, high = reading.intensity or inferred
-    if reading.format_1 and f"{low:g} {high:g}" == "{:g} {:g}".format(*inferred):
+    if reading.format_1:
         # Release 0.2 kept only six digits of the range in a checkpoint.
-        low, high = inferred
+        low, high = (
+            own if f"{own:g}" == f"{kept:g}" else kept for own, kept in zip(inferred, (low, high), strict=True)
+        )
     if units.white != 1.0 or is_unit(low, high):
         return replace(unscaled, low=low, high=high)
     if not reading.intensity and reader.catalog.kind == "arrays":
@@ -190,8 +181,16 @@ def _with_range(unscaled: Preprocessing, levels: Levels, units: Units, reader: R
     return replace(unscaled, low=low, high=high, full_scale=None)
 
 
-def _notes(source: Source, training: list[Block], reading: Reading, levels: Levels) -> Iterator[str]:
+def _notes(source: Source, training: list[Block], reader: Reader, levels: Levels) -> Iterator[str]:
     """Say what was decided for the user."""
+    reading = reader.reading
+    if reader.aside:
+        yield (
+            f"Left out {len(reader.aside):,} masks or files outside the splits, such as {reader.aside[0]}. "
+            "To train on them, point --data at their folder."
+        )
+    if doubtful := [name for name in np.unique(source.everything.labels).tolist() if is_doubtful_class(name)]:
+        yield f"The folder {doubtful[0]} counts as a class. If it holds test images or masks, pass --exclude for it."
     geometry, sizes = source.preprocessing.geometry, {block.shape[:2] for block in training}
     if geometry == "tiles":
         yield f"Training takes {len(source.everything):,} unscaled tiles. Pass --size to scale whole images instead."

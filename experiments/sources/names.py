@@ -41,9 +41,9 @@ class NameIndex:
         path, own = _fold(name), _fold(self.names[row])
         return path.removesuffix(f"/{own}") if path.endswith(f"/{own}") else ""
 
-    def is_home(self, folder: str, is_only_one: bool) -> bool:
-        """Whether a folder is the source's. A table's only one may have moved, so just its last name must agree."""
-        wanted = folder.rpartition("/")[2] if is_only_one else re.sub(r"^(\.\./|~/)+", "", folder).lstrip("/")
+    def is_home(self, folder: str, may_have_moved: bool) -> bool:
+        """Whether a folder is the source's. Of one that may have moved, just the last name must agree."""
+        wanted = folder.rpartition("/")[2] if may_have_moved else re.sub(r"^(\.\./|~/)+", "", folder).lstrip("/")
         return not folder or any(f"/{home}".endswith(f"/{wanted}") for home in self._homes)
 
 

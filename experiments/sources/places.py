@@ -12,7 +12,8 @@ type Folder = tuple[str, ...]
 
 NO_CLASS = ("unlabelled", "unlabeled")
 _SPLIT_WORDS = SPLIT_NAMES | dict.fromkeys(["holdout", "heldout", "eval", "evaluation"], TEST)
-_SPLIT = re.compile(rf"(?:\w+[_ -])?({'|'.join(_SPLIT_WORDS)})(?:[_ -]?(?:set|data|images|\d+))?", re.IGNORECASE)
+_SPLIT = re.compile(rf"(\w+[_ -])??({'|'.join(sorted(_SPLIT_WORDS, key=len, reverse=True))})(.*)", re.IGNORECASE)
+_PLAIN_ENDING = re.compile(r"[_ -]?(set|data|images|\d*)", re.IGNORECASE)
 _MASKS = re.compile(r"(.+[_ -])?(masks|labels|annotations?|segmentations?|ground[_ -]?truths?|gt)|mask|label", re.I)
 _IMAGES = re.compile(r"(.+[_ -])?(images?|imgs?)", re.IGNORECASE)
 _MASK_SUFFIX = re.compile(r"[_-](mask|gt|seg|label)s?$", re.IGNORECASE)
@@ -21,6 +22,14 @@ _MASK_SUFFIX = re.compile(r"[_-](mask|gt|seg|label)s?$", re.IGNORECASE)
 class Place(NamedTuple):
     split: str
     label: str
+
+
+class _SplitName(NamedTuple):
+    """The split that a folder's name may mean, and the words around it, which its partners must share."""
+
+    split: str
+    start: str
+    ending: str
 
 
 def find_places(files: Sequence[str]) -> list[Place]:
@@ -50,29 +59,38 @@ def _children(folders: Sequence[Folder]) -> dict[Folder, set[str]]:
     return children
 
 
-def _split_named(name: str) -> str:
-    match = _SPLIT.fullmatch(name)
-    return _SPLIT_WORDS[match[1].lower()] if match else ""
+def is_doubtful_class(name: str) -> bool:
+    """Whether a class is named as test images or masks often are."""
+    return _parse(name).split not in ("", TRAIN) or bool(_MASKS.fullmatch(name))
+
+
+def _parse(name: str) -> _SplitName:
+    if not (match := _SPLIT.fullmatch(name)):
+        return _SplitName("", "", "")
+    ending = "" if _PLAIN_ENDING.fullmatch(match[3]) else match[3]
+    return _SplitName(_SPLIT_WORDS[match[2].lower()], (match[1] or "").lower(), ending)
 
 
 def _find_masks(folders: list[Folder], stems: list[str]) -> list[bool]:
     """A name is not enough, since a class may be called masks: there must be images that the masks belong to."""
     children = _children(folders)
+    named = [(parent, name) for parent, names in children.items() for name in names if _MASKS.fullmatch(name)]
+    stems_in = defaultdict(set)
+    for folder, stem in zip(folders, stems, strict=True) if named else ():
+        for depth in range(len(folder) + 1):
+            stems_in[folder[:depth], folder[depth : depth + 1]].add(_MASK_SUFFIX.sub("", stem))
 
     def holds_masks(parent: Folder, name: str) -> bool:
         siblings = children[parent] - {name}
-        if any(_IMAGES.fullmatch(sibling) for sibling in siblings) or {TRAIN, TEST} <= set(map(_split_named, siblings)):
+        is_beside_splits = {TRAIN, TEST} <= {_parse(sibling).split for sibling in siblings}
+        if is_beside_splits or any(map(_IMAGES.fullmatch, siblings)) or children[(*parent, name)] & siblings:
             return True
-        inside: set[str] = set()
-        outside: set[str] = set()
-        for folder, stem in zip(folders, stems, strict=True):
-            is_inside = folder[: len(parent) + 1] == (*parent, name)
-            (inside if is_inside else outside).add(_MASK_SUFFIX.sub("", stem))
         # Classes with numbered files share their names too, but seldom come in twos unless they are mask and no_mask.
-        is_lone_partner = len(siblings) <= 1 and name.lower() != "mask"
-        return is_lone_partner and len(inside & outside) > len(inside) / 2
+        if len(siblings) > 1 or any("mask" in sibling.lower() for sibling in siblings):
+            return False
+        inside = stems_in[parent, (name,)]
+        return len(inside & stems_in[parent, tuple(siblings)]) > len(inside) / 2
 
-    named = [(parent, name) for parent, names in children.items() for name in names if _MASKS.fullmatch(name)]
     found = {(*parent, name) for parent, name in named if holds_masks(parent, name)}
     within = {folder for folder in set(folders) if any(folder[: depth + 1] in found for depth in range(len(folder)))}
     files = set(zip(folders, stems, strict=True))
@@ -87,20 +105,22 @@ def _find_splits(counts: Counter[Folder]) -> dict[Folder, tuple[str, Folder]]:
     children = _children(list(counts))
 
     def is_split(parent: Folder, name: str) -> bool:
-        split = _split_named(name)
+        own = _parse(name)
         siblings = {sibling for sibling in children[parent] - {name} if sibling.lower() not in NO_CLASS}
-        others = set(map(_split_named, siblings))
-        if split == TRAIN and others - {TRAIN, ""}:
+        partners = {other.split for other in map(_parse, siblings) if other[1:] == own[1:]} - {"", own.split}
+        if partners and TRAIN in {own.split, *partners}:
             return True
-        if split != TRAIN and TRAIN in others:
-            return True
-        # Alone among other folders it is a class, unless it repeats them, as in cats/, dogs/ and test/cats/.
+        if own.start or own.ending:
+            return False
+        # Alone among other folders it is a class, unless it is built differently from them.
+        subfolders = children[(*parent, name)]
         inside = sum(count for folder, count in counts.items() if folder[: len(parent) + 1] == (*parent, name))
-        if split == TRAIN:
-            return not siblings and inside > counts.total() / 2
-        return bool(children[(*parent, name)] & siblings) or (not siblings and inside < counts.total())
+        if own.split == TRAIN:
+            is_only_branch = bool(subfolders) and not any(children[(*parent, sibling)] for sibling in siblings)
+            return (is_only_branch or not siblings) and inside > counts.total() / 2
+        return bool(subfolders & siblings) or (all(map(_IMAGES.fullmatch, siblings)) and inside < counts.total())
 
-    named = [(parent, name) for parent, names in list(children.items()) for name in names if _split_named(name)]
+    named = [(parent, name) for parent, names in list(children.items()) for name in names if _parse(name).split]
     found = {(*parent, name) for parent, name in named if is_split(parent, name)}
     splits: dict[Folder, tuple[str, Folder]] = {}
     for folder in counts:
@@ -110,7 +130,7 @@ def _find_splits(counts: Counter[Folder]) -> dict[Folder, tuple[str, Folder]]:
         else:
             # Archives often unpack as train/train.
             is_doubled = children[folder[: depth + 1]] == {folder[depth]}
-            splits[folder] = _split_named(folder[depth]), folder[:depth] + folder[depth + 1 + is_doubled :]
+            splits[folder] = _parse(folder[depth]).split, folder[:depth] + folder[depth + 1 + is_doubled :]
     return _settle_outsiders(splits, counts, is_at_top=any(len(folder) == 1 for folder in found)) if found else splits
 
 

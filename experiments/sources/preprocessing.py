@@ -28,6 +28,7 @@ class Preprocessing:
         geometry: "native" if the training images had this size, "fit" if they were scaled to fit it and padded, "crop"
             if they were scaled to cover it and cropped, and "tiles" if it is the size of their unscaled tiles.
         axes: the `--axes` of the training data.
+        format_1: whether the run was started by release 0.2, which read a few formats differently.
     """
 
     height: int
@@ -38,6 +39,7 @@ class Preprocessing:
     full_scale: float | None
     geometry: Geometry
     axes: str | None = None
+    format_1: bool = False
 
     def __post_init__(self) -> None:
         if min(self.shape) < 1 or not -math.inf < self.low < self.high < math.inf or (self.full_scale or 1) < 0:

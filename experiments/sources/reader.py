@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,12 +14,13 @@ from ..errors import UserError
 from ..observer import Observer
 from .axes import Hints
 from .blocks import BLOCK_BYTES, Block, Unreadable
-from .catalogs import Data, name_of, open_catalog
+from .catalogs import Data, address_of, name_of, open_catalog
 from .geometry import Canvas, Size
 from .intensity import Exposure, holds_counts
 from .pixels import full_scale, match_channels
 from .preprocessing import Preprocessing, Units
 from .reading import Reading
+from .splits import ASIDE
 
 # A large JPEG decodes several times faster at a fraction of its size. That rounds its size up, so at a small
 # size it would visibly shift the picture.
@@ -43,23 +45,39 @@ class Reader:
     """One pass over a source, for training or for a run that has this `preprocessing`."""
 
     def __init__(self, data: Data, reading: Reading, preprocessing: Preprocessing | None = None) -> None:
-        size, hints = reading.size, Hints(reading.axes)
+        size, hints = reading.size, Hints(reading.axes, format_1=reading.format_1)
         if preprocessing:
             size = preprocessing.height, preprocessing.width
-            hints = Hints(reading.axes, preprocessing.axes, preprocessing.shape)
+            hints = Hints(reading.axes, preprocessing.axes, preprocessing.shape, preprocessing.format_1)
         self.name = name_of(data)
+        self.address = address_of(data)
         self.reading = reading
         self.catalog = open_catalog(data, reading, hints, size)
+        # Floats may be counts or shares of white, which differ only for a run of integers.
+        self._may_hold_counts = preprocessing is not None and preprocessing.full_scale not in (None, 1)
         self.exposure = Exposure()
         self.skipped: list[Unreadable] = []
+        self.aside: list[str] = []
         self.count = 0
 
-    def blocks(self) -> Iterator[Block]:
-        """Yield the blocks that the patterns admit, from their headers."""
+    def blocks(self, for_training: bool = False) -> list[Block]:
+        """Return the blocks that the patterns admit, from their headers. Training leaves out those set aside."""
+        blocks = list(self._admitted(for_training))
+        self.require(len(blocks))
+        floats = [block for block in blocks if block.dtype.kind == "f" and self._may_hold_counts]
+        # A dark image does not show its units, so all are judged together.
+        if any(map(_holds_counts, floats)):
+            for block in floats:
+                block.counts = True
+        return blocks
+
+    def _admitted(self, for_training: bool) -> Iterator[Block]:
         # A folder applies the patterns as it is listed, so as not to open what they leave out.
         has_patterns = self.catalog.kind != "folder" and (self.reading.include or self.reading.exclude)
         for block in self.catalog.blocks:
-            if isinstance(block, Unreadable):
+            if for_training and block.split == ASIDE:
+                self.aside.append(block.name if isinstance(block, Unreadable) else block.names[0])
+            elif isinstance(block, Unreadable):
                 self._skip(block)
             elif not has_patterns:
                 yield block
@@ -129,11 +147,18 @@ def _decode(block: Block, channels: int, canvas: Canvas | None) -> Decoded:
         images = images.astype(np.float32, copy=False)
         if not np.isfinite(images).all():
             raise UserError("it holds NaN or infinite values")
-    units = Units(block.dtype, None if block.counts or holds_counts(images) else full_scale(block.dtype))
+    units = Units(block.dtype, None if block.counts else full_scale(block.dtype))
     height, width, _ = block.shape
     frame = canvas.frame(height, width) if canvas else (height, width)
     placed = canvas.place(images, frame) if canvas else images
     return Decoded(block, match_channels(placed, channels), frame, units)
+
+
+def _holds_counts(block: Block) -> bool:
+    # Decoding will report a block that cannot be read.
+    with suppress(Exception):
+        return holds_counts(block.load(block.rows, None))
+    return False
 
 
 def _bundles(blocks: Iterable[Block]) -> Iterator[list[Block]]:

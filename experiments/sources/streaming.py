@@ -26,10 +26,9 @@ class Stream:
 
     def __init__(self, reader: Reader, preprocessing: Preprocessing, observer: Observer) -> None:
         self.reader = reader
-        self.blocks = list(reader.blocks())
+        self.blocks = reader.blocks()
         self._preprocessing, self._observer = preprocessing, observer
         self._advance: Progress = ignore
-        reader.require(len(self.blocks))
 
     def batches(self, title: str, own_size: bool) -> Iterator[Batch]:
         """Yield every readable image, at its own size or on the run's canvas, and then say what was read."""

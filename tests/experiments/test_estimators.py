@@ -58,6 +58,11 @@ def test_a_saved_estimator_is_a_run_for_the_commands(fitted, tmp_path):
     assert load_run(tmp_path / "run").record == fitted.run_.record
 
 
+def test_rows_of_another_length_are_refused(fitted):
+    with pytest.raises(ValueError, match="expecting 64 features"):
+        fitted.transform(ROWS[:, :49])
+
+
 def test_rows_of_no_known_shape_are_refused():
     with pytest.raises(UserError, match="image_shape"):
         Autoencoder().fit(ROWS[:, :60])

@@ -7,6 +7,7 @@ import weakref
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
@@ -17,8 +18,8 @@ from numpy.lib import format as npy
 from ...errors import UserError
 from ..axes import MOST_CHANNELS, Hints, Layout, array_layout
 from ..blocks import Block, Catalog, numbered
-from ..intensity import holds_counts
-from ..splits import SPLIT_NAMES
+from ..pixels import over_white
+from ..splits import SPLIT_NAMES, TRAIN
 
 # A file is mapped anew for each block, so that the pages read do not stay in the process's memory.
 type Opener = Callable[[], np.ndarray]
@@ -34,7 +35,9 @@ def open_file(path: Path, hints: Hints | None) -> Catalog:
     """
     blocks = []
     try:
-        parts = _open_archive(path) if zipfile.is_zipfile(path) else {"": (_mapped(path.open("rb")), None)}
+        parts = (
+            _open_archive(path, hints is None) if zipfile.is_zipfile(path) else {"": (_mapped(path.open("rb")), None)}
+        )
         for split, (images, labels) in parts.items():
             shape = images().shape
             layout = array_layout(shape, hints or Hints("NYXC"[: len(shape)]))
@@ -58,11 +61,14 @@ def open_memory(images: Any, hints: Hints) -> Catalog:
             blocks.append(array_block(array.view, layout, [next(names) for _ in range(layout.count)]))
     except UserError as error:
         raise UserError(f"Cannot use the given images: {error}.") from None
-    # A dark image does not show its units, so all are judged together.
-    counts = any(holds_counts(array) for array in arrays if array.size)
-    for block in blocks:
-        block.counts = counts and block.dtype.kind == "f"
+    if hints.run_shape and hints.run_shape[2] in (1, 3):
+        blocks = [_without_alpha(block) if block.shape[2] == 4 else block for block in blocks]
     return Catalog("memory", _parts(blocks), layouts=layouts)
+
+
+def _without_alpha(block: Block) -> Block:
+    """Flatten RGBA, as it comes from `imread`, just as its file would be."""
+    return replace(block, shape=(*block.shape[:2], 3), load=lambda rows, side: over_white(block.load(rows, side)))
 
 
 def _memory_layouts(arrays: Sequence[np.ndarray], are_listed: bool, hints: Hints) -> list[Layout]:
@@ -134,7 +140,7 @@ def _mapped(file: IO[bytes]) -> Opener:
     return opener
 
 
-def _open_archive(path: Path) -> dict[str, tuple[Opener, Opener | None]]:
+def _open_archive(path: Path, format_1: bool) -> dict[str, tuple[Opener, Opener | None]]:
     """The images and labels of each split."""
     with zipfile.ZipFile(path) as archive:
         members = {name.removesuffix(".npy").lower(): name for name in archive.namelist()}
@@ -150,9 +156,11 @@ def _open_archive(path: Path) -> dict[str, tuple[Opener, Opener | None]]:
             file.seek(0)
             return _mapped(file)
 
-        words = {split: word for word, split in SPLIT_NAMES.items() if find(_IMAGE_KEYS, word)} or {"": ""}
+        words = {split: word for word, split in SPLIT_NAMES.items() if find(_IMAGE_KEYS, word)}
+        if words and TRAIN not in words and find(_IMAGE_KEYS, "") and not format_1:
+            words = {TRAIN: ""} | words
         parts = {}
-        for split, word in words.items():
+        for split, word in (words or {"": ""}).items():
             images = find(_IMAGE_KEYS, word) or (archive.namelist()[0] if len(members) == 1 else None)
             if images is None:
                 raise UserError(f"its keys are {sorted(members)}; call the images 'images', or 'x_train' and 'x_test'")
@@ -175,6 +183,8 @@ def _class_labels(targets: np.ndarray, layout: Layout) -> list[str]:
 
 
 def label_texts(labels: np.ndarray) -> list[str]:
-    if labels.dtype.kind == "f":
-        return ["" if np.isnan(label) else f"{label:.15g}" for label in labels]
-    return labels.astype(str).tolist()
+    """Return each label as text, which is empty where it is missing."""
+    if labels.dtype.kind not in "fO":
+        return labels.astype(str).tolist()
+    texts = [f"{label:.15g}" if isinstance(label, float) else str(label) for label in labels.tolist()]
+    return ["" if text in ("nan", "None", "<NA>") else text for text in texts]

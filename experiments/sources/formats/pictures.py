@@ -40,22 +40,22 @@ _DEEP_DECODERS: dict[str | None, Any] = {
 }
 
 
-def describe_picture(file: Path | bytes, name: str, frame: int = 0) -> Block:
-    """Read a picture's header only."""
+def describe_picture(file: Path | bytes, name: str, frame: int = 0, format_1: bool = False) -> Block:
+    """Read a picture's header only. With `format_1`, only PNG keeps its own values at over 8 bits."""
     with _open(file, frame) as image:
         size = (image.width, image.height) if _orientation(image) > 4 else (image.height, image.width)
         shape = (*size, 1 if _is_grey(image) else 3)
-        dtype = _deep_type(image, file) or np.dtype(_DEEP_MODES.get(image.mode, "uint8"))
-    return Block([name], shape, dtype, lambda rows, side: read_picture(file, frame, side))
+        dtype = _deep_type(image, file, format_1) or np.dtype(_DEEP_MODES.get(image.mode, "uint8"))
+    return Block([name], shape, dtype, lambda rows, side: read_picture(file, frame, side, format_1))
 
 
-def read_picture(file: Path | bytes, frame: int = 0, side: int | None = None) -> np.ndarray:
+def read_picture(file: Path | bytes, frame: int = 0, side: int | None = None, format_1: bool = False) -> np.ndarray:
     """Return the picture as (1, H, W, C), with one channel or three. A JPEG may be reduced, but not below `side`."""
     with _open(file, frame) as image:
         orientation, grey = _orientation(image), _is_grey(image)
         if side and image.format in ("JPEG", "MPO"):
             image.draft(None, (side, side))
-        if dtype := _deep_type(image, file):
+        if dtype := _deep_type(image, file, format_1):
             pixels = _DEEP_DECODERS[image.format](_content(file)).astype(dtype, copy=False)
         elif image.format == "PNG" and not image.info.get("icc_profile"):
             pixels = imagecodecs.png_decode(_content(file))  # It is faster than Pillow.
@@ -93,14 +93,14 @@ def _orientation(image: Image.Image) -> int:
     return orientation if orientation in range(1, 9) else 1
 
 
-def _deep_type(image: Any, file: Path | bytes) -> np.dtype | None:
+def _deep_type(image: Any, file: Path | bytes, format_1: bool) -> np.dtype | None:
     """The type of a picture of over 8 bits in one of the formats that Pillow would change."""
-    if image.format == "JPEG2000":
+    if image.format == "JPEG2000" and not format_1:
         content = _content(file)
         # The codestream's header gives the first component's sign and bits, less one, at a fixed place.
         is_signed, bits = divmod(content[content.index(b"\xff\x4f\xff\x51") + 42] + 1, 128)
         return np.dtype(f"{'' if is_signed else 'u'}int{16 if bits <= 16 else 32}") if bits > 8 else None
-    if image.format == "PPM" and image.mode != "F":
+    if image.format == "PPM" and image.mode != "F" and not format_1:
         white = image.tile[0].args[-1]
         return np.dtype("uint16") if image.mode == "I" or (isinstance(white, int) and white > 255) else None
     return np.dtype("uint16") if image.format == "PNG" and "16" in str(image.tile[0].args) else None

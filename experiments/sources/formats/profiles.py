@@ -18,6 +18,13 @@ def to_srgb(image: Image.Image, grey: bool) -> Image.Image:
     return image if image.mode == mode else image.convert(mode)
 
 
+def array_to_srgb(pixels: np.ndarray, profile: bytes) -> np.ndarray:
+    """The same for uint8 pixels (H, W, 3), or (H, W, 4) with alpha."""
+    image = Image.fromarray(pixels)
+    image.info["icc_profile"] = profile
+    return np.asarray(to_srgb(image, grey=False))
+
+
 @lru_cache(maxsize=16)
 def _transform(profile: bytes, mode: str, target_mode: str) -> ImageCms.ImageCmsTransform | None:
     """The conversion from a profile; None if it changes nothing or, as in a viewer, if it is unusable."""

@@ -77,7 +77,7 @@ def describe_stack(series: Any, file: str, layout: Layout, count: int) -> Stack:
     if series.kind == "imagej":
         flavour, metadata = "imagej", tiff.imagej_metadata
     elif series.kind == "shaped":
-        metadata = tiff.shaped_metadata[0]
+        metadata = tifffile.tifffile.shaped_description_metadata(page.shaped_description)
     elif (series.kind == "ome" or series.coord_units) and set(axes) <= set("TZCYXS"):
         flavour, metadata = "ome", _ome_metadata(series)
     if count != layout.count:
@@ -87,7 +87,9 @@ def describe_stack(series: Any, file: str, layout: Layout, count: int) -> Stack:
         flavour, axes = "", layout.roles.replace("N", "Q")
     kept = {name: value for name, value in metadata.items() if name not in _DERIVED}
     colormap = page.colormap if flavour == "imagej" else None
-    return Stack(file, layout, axes, flavour, kept, page.resolution, page.resolutionunit, colormap)
+    is_turned = page.tags.valueof("Orientation", 1) > 4
+    resolution = page.resolution[::-1] if is_turned else page.resolution
+    return Stack(file, layout, axes, flavour, kept, resolution, page.resolutionunit, colormap)
 
 
 def create(path: Path, plans: Sequence[Plan]) -> list[Slots]:
@@ -112,23 +114,23 @@ def create(path: Path, plans: Sequence[Plan]) -> list[Slots]:
 
 
 def _options(plan: Plan) -> dict[str, Any]:
-    stack, layout = plan.stack, plan.layout
-    shape, axes = layout.shape, stack.axes.ljust(len(layout.shape), "S")
-    if "S" in axes and shape[axes.index("S")] == 1:
-        shape, axes = shape[: axes.index("S")] + shape[axes.index("S") + 1 :], axes.replace("S", "")
-    samples = shape[axes.index("S")] if "S" in axes else shape[-1] if axes.endswith("C") else 1
-    has_table = stack.colormap is not None and samples == 1
-    sizes = {name: stack.metadata.get(name) for name in (_OME_SCALES["X"], _OME_SCALES["Y"])}
-    return {
-        "shape": shape,
-        "dtype": plan.dtype,
-        "photometric": "rgb" if samples == 3 and "S" in axes else None if has_table else "minisblack",
-        "planarconfig": None if samples == 1 else "contig" if axes[-1] in "SC" else "separate",
-        "colormap": stack.colormap if has_table else None,
-        "resolution": tuple(value * plan.zoom for value in stack.resolution) if all(stack.resolution) else None,
-        "resolutionunit": stack.resolution_unit,
-        "metadata": stack.metadata | {name: size / plan.zoom for name, size in sizes.items() if size} | {"axes": axes},
-    }
+    """The arguments of `TiffWriter.write`. tifffile calls the channels that share a page its samples, S."""
+    stack = plan.stack
+    named = zip(stack.axes.ljust(len(plan.layout.shape), "S"), plan.layout.shape, strict=True)
+    letters, shape = zip(*(axis for axis in named if axis != ("S", 1)), strict=True)
+    axes = "".join(letters)
+    are_last = axes[-1] in "SC"
+    samples = shape[-1] if are_last else shape[axes.index("S")] if "S" in axes else 1
+    pixel_sizes = {name: stack.metadata.get(name) for name in (_OME_SCALES["X"], _OME_SCALES["Y"])}
+    scaled = {name: size / plan.zoom for name, size in pixel_sizes.items() if size}
+    options = {"shape": shape, "dtype": plan.dtype, "metadata": stack.metadata | scaled | {"axes": axes}}
+    if all(stack.resolution):
+        options["resolution"] = tuple(value * plan.zoom for value in stack.resolution)
+        options["resolutionunit"] = stack.resolution_unit
+    if samples == 1:
+        return options | ({"photometric": "minisblack"} if stack.colormap is None else {"colormap": stack.colormap})
+    photometric = "rgb" if samples == 3 and "S" in axes else "minisblack"
+    return options | {"photometric": photometric, "planarconfig": "contig" if are_last else "separate"}
 
 
 def _ome_metadata(series: Any) -> dict[str, Any]:

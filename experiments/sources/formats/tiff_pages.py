@@ -16,12 +16,13 @@ from ...errors import UserError
 from ..axes import Layout
 
 ABSENT = -1
+_DESCRIPTION = 270
 _is_decoding = ContextVar("is_decoding", default=False)
 
 
 def _refuse_damage(record: logging.LogRecord) -> bool:
     """tifffile fills damaged pixels with black, and says so only by logging an error."""
-    if _is_decoding.get() and record.levelno >= logging.ERROR:
+    if record.levelno >= logging.ERROR and _is_decoding.get():
         raise UserError("its pixels are damaged or cut short")
     return False
 
@@ -43,6 +44,9 @@ def check_whole(tiff: Any) -> None:
     if len(link) < tiff.tiff.offsetsize or struct.unpack(tiff.tiff.offsetformat, link)[0] >= tiff.filehandle.size:
         raise UserError(f"it is cut short after page {count}")
     page = tiff.pages.first
+    # The description says which pages are channels. It often lies last in the file, and tifffile drops it in silence.
+    if _DESCRIPTION not in page.tags and _DESCRIPTION in _declared_tags(tiff):
+        raise UserError("it is cut short, and has lost its description")
     promised = (tiff.imagej_metadata or {}).get("images", 1) // page.samplesperpixel
     if count == 1 and promised > 1 and page.dataoffsets[0] + promised * page.nbytes > tiff.filehandle.size:
         raise UserError("it is cut short")
@@ -75,12 +79,10 @@ class Pages:
             return cls(path, layout, series.dtype.newbyteorder(tiff.byteorder), range(layout.count), series.dataoffset)
         own = [page if page is not None and page.parent.filehandle.path == str(path) else None for page in series]
         for page in filter(None, own):
-            _check_end(max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))), page.parent)
-        outer = next(axis for axis in range(series.ndim + 1) if math.prod(series.shape[:axis]) == len(own))
-        numbers = np.reshape([ABSENT if page is None else page.index for page in own], series.shape[:outer])
-        is_present = np.expand_dims(numbers != ABSENT, tuple(range(outer, series.ndim)))
-        is_whole = layout.view(is_present).all(axis=(-3, -2, -1))
-        rows = np.flatnonzero(np.broadcast_to(is_whole, (1, *layout.stack_shape))).tolist()
+            _check_end(np.add(page.dataoffsets, page.databytecounts).max(), page.parent)
+        outer_axes = next(count for count in range(series.ndim + 1) if math.prod(series.shape[:count]) == len(own))
+        numbers = np.reshape([ABSENT if page is None else page.index for page in own], series.shape[:outer_axes])
+        rows = _whole_images(numbers != ABSENT, layout)
         if not rows and series.is_multifile and any(own):
             # Each channel has a file of its own, so this one holds grey images.
             return cls.of(series, path, Layout(layout.shape, layout.roles.replace("C", "N")))
@@ -99,14 +101,31 @@ class Pages:
     def _image(self, tiff: Any, row: int, decoded: dict[int, np.ndarray]) -> np.ndarray:
         """Assemble one image. `decoded` keeps the pages, each of which may hold several images."""
         assert self.numbers is not None
-        position = iter(np.unravel_index(row, self.layout.stack_shape))
-        key = [np.s_[(at := next(position)) : at + 1] if role == "N" else slice(None) for role in self.layout.roles]
-        numbers = self.numbers[*key[: self.numbers.ndim], ...]
+        places = (slice(place, place + 1) for place in np.unravel_index(row, self.layout.stack_shape))
+        key = [next(places) if role == "N" else slice(None) for role in self.layout.roles]
+        outer = self.numbers.ndim
+        numbers = self.numbers[*key[:outer], ...]
         for number in set(numbers.ravel().tolist()) - set(decoded):
             decoded[number] = _decode(tiff.pages[number])
         pages = np.stack([decoded[number] for number in numbers.ravel().tolist()])
-        values = pages.reshape(numbers.shape + self.layout.shape[numbers.ndim :])[..., *key[numbers.ndim :]]
+        values = pages.reshape(numbers.shape + self.layout.shape[outer:])[..., *key[outer:]]
         return self.layout.view(values).reshape(self.layout.image_shape)
+
+
+def _declared_tags(tiff: Any) -> list[int]:
+    """The codes in the first page's directory, whether or not their values can be read."""
+    form, file = tiff.tiff, tiff.filehandle
+    file.seek(tiff.pages.first.offset)
+    (count,) = struct.unpack(form.tagnoformat, file.read(form.tagnosize))
+    entries = np.frombuffer(file.read(count * form.tagsize), f"{tiff.byteorder}u2")
+    return entries.reshape(count, -1)[:, 0].tolist()
+
+
+def _whole_images(has_page: np.ndarray, layout: Layout) -> list[int]:
+    """The images that have all their pages. `has_page` has the layout's first axes."""
+    page_axes = tuple(range(has_page.ndim, len(layout.shape)))
+    is_whole = layout.view(np.expand_dims(has_page, page_axes)).all(axis=(-3, -2, -1))
+    return np.flatnonzero(np.broadcast_to(is_whole, (1, *layout.stack_shape))).tolist()
 
 
 def _check_end(end: int, tiff: Any) -> None:

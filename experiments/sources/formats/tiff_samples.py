@@ -8,6 +8,7 @@ from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from ...errors import UserError
 from ..pixels import full_scale, over_white, upright
+from .profiles import array_to_srgb
 from .tiff_pages import Pages
 
 _PLAIN = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE, PHOTOMETRIC.CFA)
@@ -30,6 +31,7 @@ class Samples:
     white: float | None
     alpha: int | None
     palette: np.ndarray | None
+    profile: bytes | None = None
 
     def interpret(self, stored: np.ndarray) -> np.ndarray:
         images = stored if self.palette is None else self.palette[stored[..., 0].astype(np.intp)]
@@ -38,23 +40,24 @@ class Samples:
                 raise UserError(f"zero is white in it, but its values pass 0 to {self.white:g}, so black is unknown")
             colours = slice(None if self.alpha is None else -1)
             images[..., colours] = self.white - images[..., colours]
+        if self.profile:
+            images = np.stack([array_to_srgb(image, self.profile) for image in images])
         if self.alpha is not None:
             images = over_white(images, premultiplied=self.alpha == EXTRASAMPLE.ASSOCALPHA)
         return upright(images, self.orientation)
 
 
 def needs_colour_conversion(series: Any) -> bool:
-    """Whether the pages are for Pillow: CMYK, Lab and the like, of under 8 bits, or with a colour profile."""
+    """Whether the pages are for Pillow: CMYK, Lab and the like, or of under 8 bits."""
     page = series.keyframe
-    has_profile = page.photometric == PHOTOMETRIC.RGB and page.bitspersample == 8 and "InterColorProfile" in page.tags
     is_packed = page.bitspersample < 8 and page.photometric != PHOTOMETRIC.PALETTE
-    return page.photometric not in _PLAIN or has_profile or is_packed
+    return page.photometric not in _PLAIN or is_packed
 
 
-def describe_samples(series: Any, pages: Pages, are_axes_given: bool) -> Samples:
+def describe_samples(series: Any, pages: Pages, are_axes_given: bool, format_1: bool) -> Samples:
     page = series.keyframe
     height, width, channels = pages.layout.image_shape
-    palette = _palette(series, channels)
+    palette = _palette(series, channels, format_1)
     alpha = None if are_axes_given else _alpha(series, pages)
     white = None
     if page.photometric == PHOTOMETRIC.MINISWHITE:
@@ -63,10 +66,13 @@ def describe_samples(series: Any, pages: Pages, are_axes_given: bool) -> Samples
     size = (width, height) if orientation > 4 else (height, width)
     if palette is not None:
         return Samples((*size, palette.shape[1]), palette.dtype, orientation, None, None, palette)
-    return Samples((*size, channels - (alpha is not None)), series.dtype, orientation, white, alpha, None)
+    colours = channels - (alpha is not None)
+    is_colour = page.photometric == PHOTOMETRIC.RGB and colours == 3 and series.dtype == np.uint8
+    profile = page.iccprofile if is_colour else None
+    return Samples((*size, colours), series.dtype, orientation, white, alpha, None, profile)
 
 
-def _palette(series: Any, channels: int) -> np.ndarray | None:
+def _palette(series: Any, channels: int, format_1: bool) -> np.ndarray | None:
     """The picture's colours, or None where the values are measurements and the table only shows them."""
     page = series.keyframe
     if page.photometric != PHOTOMETRIC.PALETTE or page.colormap is None or page.bitspersample > 8 or channels > 1:
@@ -74,7 +80,7 @@ def _palette(series: Any, channels: int) -> np.ndarray | None:
     # Some writers store 8-bit entries, where the standard has 16.
     colours = (page.colormap.T >> (8 if page.colormap.max() > 255 else 0)).astype(np.uint8)
     is_smooth = np.abs(np.diff(colours.astype(int), axis=0)).mean() < _SMOOTH_TABLE_STEP
-    if is_smooth and series.kind in ("imagej", "ome", "lsm", "stk"):
+    if is_smooth and series.kind in ("imagej", "ome", "lsm", "stk") and not format_1:
         return None
     return colours[:, :1] if (colours == colours[:, :1]).all() else colours
 

@@ -1,8 +1,10 @@
 """TIFF files as instruments write them. tifffile's series and axes say which pages form an image."""
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,7 @@ from .tiff_samples import describe_samples, needs_colour_conversion
 EXTENSIONS = (".tif", ".tiff", ".btf", ".lsm", ".stk", ".svs")
 _SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _COMPANION = re.compile(r"(.*\W)?(thumbnail|label|macro|overview|preview)( image)?", re.IGNORECASE)
+_THUMBNAIL_FACTOR = 4
 # Opening a compressed stack walks its pages, so its blocks are larger than others.
 _COMPRESSED_BLOCK_BYTES = 16 << 20
 
@@ -35,7 +38,9 @@ def describe_tiff(path: Path, name: str, hints: Hints) -> list[Block]:
         check_whole(tiff)
         # One plane of a set in many files needs none of the others.
         found = list(tiff.series(kind="generic") if tiff.is_ome and _is_one_plane_of_many(tiff) else tiff.series)
-        chosen = [series for series in found if not _is_companion(series, found)] or found[:1]
+        chosen = [series for series in found if not _is_companion(series, found[0])] or found[:1]
+        if len(chosen) > 1 and chosen[0].kind == "generic":
+            chosen = list(_in_page_order(chosen))
         blocks = [block for series in chosen for block in _describe_series(series, path, name, hints)]
     total = sum(map(len, blocks))
     names = iter(numbered(f"{name}#", range(total), total) if total > 1 else [name])
@@ -46,11 +51,25 @@ def _is_one_plane_of_many(tiff: Any) -> bool:
     return len(tiff.pages) == 1 and tiff.ome_metadata.count("FileName=") > 1
 
 
-def _is_companion(series: Any, everything: Sequence[Any]) -> bool:
-    """Whether a series is only a thumbnail, a slide's label or the like."""
+def _is_companion(series: Any, first: Any) -> bool:
+    """Whether a series is only a thumbnail, a slide's label or the like, by its flags, its name or its size."""
     page = series.keyframe
-    is_named_so = bool(_COMPANION.fullmatch(series.name)) and series is not everything[0]
-    return bool(page.is_reduced or page.is_mask or is_named_so)
+    down, across = first.keyframe.imagelength / page.imagelength, first.keyframe.imagewidth / page.imagewidth
+    is_miniature = len(series) == 1 and down >= _THUMBNAIL_FACTOR and math.isclose(down, across, rel_tol=0.1)
+    is_named_so = bool(_COMPANION.fullmatch(series.name)) and series is not first
+    return bool(page.is_reduced or page.is_mask or is_named_so or is_miniature)
+
+
+def _in_page_order(found: Sequence[Any]) -> Iterator[Any]:
+    """Without a description, tifffile sorts pages into series by how they are stored, which can shuffle a stack."""
+    pages = sorted((page for series in found for page in series), key=lambda page: page.index)
+    for (shape, axes, dtype, _), group in groupby(pages, _form):
+        alike = list(group)
+        yield tifffile.TiffPageSeries(alike, (len(alike), *shape), dtype, f"I{axes}", kind="generic")
+
+
+def _form(page: Any) -> tuple[Any, ...]:
+    return page.shape, page.axes, page.dtype, page.keyframe.photometric
 
 
 def _describe_series(series: Any, path: Path, name: str, hints: Hints) -> list[Block]:
@@ -61,7 +80,7 @@ def _describe_series(series: Any, path: Path, name: str, hints: Hints) -> list[B
         pictures = [describe_picture(path, "", frame=page.index) for page in series if page is not None]
         stack = describe_stack(series, name, pages.layout, len(pictures))
         return [replace(picture, rows=[row], stack=stack) for row, picture in enumerate(pictures)]
-    samples = describe_samples(series, pages, are_axes_given=given is not None)
+    samples = describe_samples(series, pages, are_axes_given=given is not None, format_1=hints.format_1)
 
     def load(rows: Sequence[int], side: int | None) -> np.ndarray:
         return samples.interpret(pages.read(rows))

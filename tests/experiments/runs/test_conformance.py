@@ -87,6 +87,20 @@ def test_an_array_comes_back_with_its_axes_and_type(run, files, shape):
     np.testing.assert_array_equal(found, np.resize(opened.reconstruct([image])[0], shape), strict=True)
 
 
+def test_a_run_that_was_replaced_after_opening_is_not_mixed_with_the_new_one(run, trained, files, tmp_path):
+    opened = load_run(shutil.copytree(run, tmp_path / "run"))
+    shutil.copytree(trained, tmp_path / "run", dirs_exist_ok=True)
+    with pytest.raises(UserError, match="replaced"):
+        opened.reconstruct(files[1])
+
+
+def test_a_dark_float_file_has_the_units_of_its_neighbours(run, files, tmp_path):
+    arrays = [np.full((16, 16), 1, np.uint16), files[1][0]]
+    for number, array in enumerate(arrays):
+        tifffile.imwrite(tmp_path / f"{number}.tif", array.astype(np.float32))
+    np.testing.assert_allclose(load_run(run).encode(tmp_path), load_run(run).encode(arrays), atol=5e-3)
+
+
 def test_a_pickled_run_needs_no_folder(run, files, tmp_path):
     copy = shutil.copytree(run, tmp_path / "copy")
     content = pickle.dumps(load_run(copy))

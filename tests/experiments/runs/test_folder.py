@@ -47,12 +47,19 @@ def test_a_model_that_is_cut_or_holds_code_is_refused(copy):
 
 def test_any_edit_of_a_record_that_spoils_it_is_refused_by_its_place(copy):
     record = json.loads((copy / "run.json").read_text())
-    needed = [(part, key) for part in ("preprocessing", "calibration", "data") for key in record[part] if key != "axes"]
+    optional = ("axes", "format_1")
+    needed = [
+        (part, key) for part in ("preprocessing", "calibration", "data") for key in record[part] if key not in optional
+    ]
     edits = [(part, key, [1]) for part, key in needed] + [("calibration", "window", 0), ("preprocessing", "high", -1)]
     for part, key, value in edits:
         for edited in record[part] | {key: value}, {name: kept for name, kept in record[part].items() if name != key}:
             (copy / "run.json").write_text(json.dumps(record | {part: edited}))
             with pytest.raises(UserError, match=rf"run\.json is damaged.*{part}"):
                 load_run(copy)
+    for part in "metrics", "model", "settings":
+        (copy / "run.json").write_text(json.dumps(record | {part: {}}))
+        with pytest.raises(UserError, match=r"run\.json is damaged"):
+            load_run(copy)
     (copy / "run.json").write_text(json.dumps(record | {"notes": "mine"}), encoding="utf-8-sig")
     assert load_run(copy).kind == "scae"

@@ -60,3 +60,11 @@ def test_resuming_a_finished_run_leaves_it_alone(tmp_path, capsys):
     assert cli.run(["train", "scae", "--data", FIXTURES / "vehicles", "--out", out, "--resume"]) == 0
     assert "already finished" in capsys.readouterr().out
     assert (out / "run.json").read_bytes() == (FIXTURES / "cropped/run.json").read_bytes()
+
+
+def test_a_run_sees_12_bit_netpbm_as_it_did_in_training(tmp_path):
+    counts = np.load(FIXTURES / "images.npy")[0, ..., 0] // 16
+    (tmp_path / "a.pgm").write_bytes(b"P5 14 12 4095\n" + counts.astype(">u2").tobytes())
+    stretched = np.rint(counts / 4095 * 65535).astype(np.uint16)
+    run = load_run(FIXTURES / "rcae")
+    np.testing.assert_allclose(run.encode(tmp_path), run.encode(stretched), atol=1e-3)

@@ -46,7 +46,7 @@ def test_every_spelling_gives_the_same_labels(tmp_path, content):
     assert read(tmp_path, content) == EXPECTED
 
 
-@pytest.mark.parametrize("header", ["", "name,label\n", "row,digit\n"])
+@pytest.mark.parametrize("header", ["", "name,label\n", "row,digit\n", ",0\n"])
 def test_rows_of_an_array_are_named_by_number(tmp_path, header):
     assert read(tmp_path, header + "0,1\n2,0\n3,1.0\n", ["00", "01", "02", "03"]) == ["1", "", "0", "1"]
 
@@ -99,7 +99,8 @@ def test_row_numbers_are_not_names(tmp_path, content):
 
 
 @pytest.mark.parametrize(
-    "content", [",photo,label\n0,x.png,a\n1,y.png,b\n", '"","x"\n"1","a"\n"2","b"\n', ",label\n0,a\n"]
+    "content",
+    [",photo,label\n0,x.png,a\n1,y.png,b\n", '"","x"\n"1","a"\n"2","b"\n', ",label\n0,a\n", "index,label\n0,a\n"],
 )
 def test_row_numbers_do_not_stand_in_for_missing_names(tmp_path, content):
     with pytest.raises(ValueError, match=r"no row|row numbers"):

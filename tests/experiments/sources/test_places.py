@@ -32,6 +32,12 @@ LAYOUTS = {
     "masks in splits": {"train/images": "train:", "train/masks": "aside:", "test/images": "test:", "test/gt": "aside:"},
     "masks by their names": {"raw": ":", "masks": "aside:"},
     "ground truth": {"train/good": "train:good", "test/crack": "test:crack", "ground_truth/crack": "aside:"},
+    "classes that end like splits": {"car": ":car", "train": ":train", "blood_test": ":blood_test"},
+    "classes that start like them": {"train_station": ":train_station", "test_tube": ":test_tube"},
+    "one ending": {"trainA": "train:", "testA": "test:"},
+    "a stray folder beside train": {"train/a": "train:a", "train/b": "train:b", "extra": "aside:"},
+    "images and test": {"images": "train:images", "test": "test:"},
+    "masks of each class": {"a": ":a", "b": ":b", "masks/a": "aside:"},
     "a class called masks": {"hats": ":hats", "masks": ":masks", "shoes": ":shoes"},
     "a class called mask": {"mask": ":mask", "no_mask": ":no_mask"},
 }
@@ -56,6 +62,7 @@ def test_each_layout_gives_its_splits_and_classes(layout, wrapper):
 
 def test_a_mask_beside_its_image_is_not_trained_on(tmp_path):
     save(tmp_path, "a.png", "a_mask.png", "face_mask.png")
+    (tmp_path / "a_mask.png").write_text("damaged")
     assert read_images(tmp_path).names == ["a.png", "face_mask.png"]
 
 
@@ -69,6 +76,14 @@ def test_a_link_changes_neither_split(tmp_path, link, target):
     (tmp_path / "data" / link).symlink_to(target)
     after = load_source(tmp_path / "data")
     assert (after.train.names, after.test.names) == (before.train.names, before.test.names)
+
+
+def test_neither_a_hard_link_nor_a_link_past_a_pattern_leaks_a_test_image(tmp_path):
+    save(tmp_path, "train/0.png", "train/1.png", "test/2.png")
+    (tmp_path / "train/more").symlink_to("../test")
+    assert read_images(tmp_path, exclude="/test").names == ["train/0.png", "train/1.png"]
+    (tmp_path / "train/hard.png").hardlink_to(tmp_path / "test/2.png")
+    assert sorted(load_source(tmp_path).train.names) == ["train/0.png", "train/1.png"]
 
 
 def test_splits_may_be_made_of_links(tmp_path):

@@ -212,3 +212,28 @@ def test_a_colour_stack_stays_in_colour(path, tmp_path, options):
     with tifffile.TiffFile(copy(path, tmp_path / "out")) as tiff:
         assert tiff.pages.first.photometric == tifffile.PHOTOMETRIC.RGB
         np.testing.assert_array_equal(tiff.asarray(), read(path))
+
+
+def test_pages_that_are_stored_differently_keep_their_order_and_a_miniature_is_left_out(path, tmp_path):
+    stack = values(6, 40, 48)
+    with tifffile.TiffWriter(path) as tiff:
+        for number, page in enumerate(stack):
+            tiff.write(page, compression="zlib" if number % 3 == 1 else None, metadata=None)
+        tiff.write(values(5, 6, 3, dtype=np.uint8), metadata=None)
+    np.testing.assert_array_equal(read(path)[..., 0], stack)
+    np.testing.assert_array_equal(tifffile.imread(copy(path, tmp_path / "out")), stack)
+
+
+def test_an_ome_file_that_lost_the_end_of_its_header_is_refused(path):
+    tifffile.imwrite(path, values(6, 9, 11), ome=True, metadata={"axes": "CYX"})
+    path.write_bytes(path.read_bytes()[:-50])
+    with pytest.raises(UserError, match="cut short"):
+        read(path)
+
+
+def test_each_series_keeps_its_own_description(path, tmp_path):
+    with tifffile.TiffWriter(path) as tiff:
+        for spacing in 1, 7:
+            tiff.write(values(2, 9, 11), metadata={"axes": "ZYX", "spacing": spacing})
+    with tifffile.TiffFile(copy(path, tmp_path / "out")) as tiff:
+        assert [each["spacing"] for each in tiff.shaped_metadata] == [1, 7]

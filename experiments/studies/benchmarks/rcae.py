@@ -19,8 +19,8 @@ from .processes import measure
 
 IMAGES, SIDE, FILTERS, KERNEL_SIZE, CONTRACTION = 400, 64, 64, 7, 0.01
 NEAR = 1.02
-# On these images, rates from 3e-4 to 1e-3 did best among those up to 3e-2, and more momentum did not help.
-ADAM: dict[str, Any] = {"steps": 8000, "rate": 5e-4, "batch_size": 1, "momentum": 0.9}
+# On these images, rates from 7e-4 to 2e-3 did alike, and 6e-3 did worse.
+ADAM: dict[str, Any] = {"steps": 8000, "rate": 1e-3, "batch_size": 1, "momentum": 0.9}
 
 
 def headline() -> Iterator[Measurement]:

@@ -112,7 +112,9 @@ def test_a_pickled_run_needs_no_folder(run, files, tmp_path):
 def test_a_kill_while_it_is_replaced_leaves_a_whole_run(kind, run_of, command_of, files, tmp_path, start):
     out = shutil.copytree(run_of(kind), tmp_path / "run")
     expected = load_run(out).encode(files[1])
-    start(*command_of(kind), "--out", out, "--overwrite", until=(out / ".unfinished").exists).kill()
+    process = start(*command_of(kind), "--out", out, "--overwrite", until=(out / ".unfinished").exists)
+    process.kill()
+    process.wait()
     np.testing.assert_allclose(load_run(out).encode(files[1]), expected, atol=1e-4)
     assert cli.run([*command_of(kind), "--out", out, "--resume" if KINDS[kind].is_resumable else "--overwrite"]) == 0
     np.testing.assert_allclose(load_run(out).encode(files[1]), expected, atol=1e-4)

@@ -12,13 +12,19 @@ _found: list[tuple[str, str]] = []
 
 
 @contextmanager
-def keras_defaults() -> Iterator[None]:
-    """Run a block, or a decorated function, in float32 with the channels last, and then restore the user's settings."""
+def keras_defaults(allow_mixed: bool = False) -> Iterator[None]:
+    """Run a block, or a decorated function, in float32 with the channels last, and then restore the user's settings.
+
+    Args:
+        allow_mixed: leave a mixed-precision policy in force. Its weights are float32 too, and `floatx` never implies
+            one. It suits gradient descent, but would round away the accuracy of a closed-form solution.
+    """
     with _lock:
         # The policy belongs to this thread, and the other two settings to the whole process.
         policy = config.dtype_policy()
         _found.append((config.floatx(), config.image_data_format()))
-        config.set_dtype_policy("float32")
+        is_kept = allow_mixed and policy.name.startswith("mixed_")
+        config.set_dtype_policy(policy if is_kept else "float32")
         _apply("float32", "channels_last")
     try:
         yield

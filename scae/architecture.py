@@ -22,7 +22,7 @@ MOST_POSITIONS_DEEPER = 128
 MOST_PAIRS = 16
 
 
-@keras_defaults()
+@keras_defaults(allow_mixed=True)
 def build(
     input_shape: Sequence[int],
     filters: Sequence[int] = PAPER_FILTERS,
@@ -120,7 +120,7 @@ def default_filters(input_shape: Sequence[int], kernel_size: int = 5) -> tuple[i
     return (*outer, max(1, min(innermost, int(code_size / positions))))
 
 
-@keras_defaults()
+@keras_defaults(allow_mixed=True)
 def untrained(model: keras.Model, seed: int = 0) -> keras.Model:
     """Return a copy of a model with fresh Xavier kernels and zero biases: the control for a trained encoder."""
     copy = keras.models.clone_model(model)

@@ -16,7 +16,7 @@ from rcae_tf.images import Images, as_pixels
 from rcae_tf.keras_defaults import keras_defaults
 from rcae_tf.limits import images_at_once
 
-from . import fast, native_kernels
+from . import fast
 from .footprint import Footprint
 from .pairs import find_layers
 
@@ -41,14 +41,14 @@ def predict(model: keras.Model, images: Any) -> np.ndarray:
 
 def chain_predictor(chain: Sequence[keras.Layer], input_shape: Sequence[int | None]) -> Callable[[Any], np.ndarray]:
     """Return `predictor` for the network that applies some layers in turn."""
-    operations = fast.translate(chain, native_kernels) or [partial(layer, training=False) for layer in chain]
+    network = fast.forward(chain) or partial(_apply_layers, chain)
 
     @cache
     def traced(shape: tuple[int, ...], dtype: np.dtype) -> tuple[Callable[[tf.Tensor], tf.Tensor], Footprint]:
-        function = tf.function(lambda batch: fast.run(operations, as_pixels(batch)), autograph=False)
+        function = tf.function(lambda batch: network(as_pixels(batch)), autograph=False)
         return function.get_concrete_function(tf.TensorSpec((None, *shape), dtype)), Footprint.of(chain, shape)
 
-    @keras_defaults()
+    @keras_defaults(allow_mixed=True)
     def function(images: Any) -> np.ndarray:
         source = Images.of(images, tuple(input_shape))
         return _map_batches(*traced(source.shape, source.dtype), source)
@@ -56,11 +56,21 @@ def chain_predictor(chain: Sequence[keras.Layer], input_shape: Sequence[int | No
     return function
 
 
-def _map_batches(function: Callable[[tf.Tensor], tf.Tensor], footprint: Footprint, images: Images) -> np.ndarray:
-    """Apply a function to all images. Batches overlap in threads, as many of a network's steps use only one core."""
-    at_once = images_at_once(images.count, images.shape, footprint.prediction_bytes(), footprint.output_bytes())
+def share_out(images: Images, working_bytes: int, output_bytes: int) -> tuple[int, int]:
+    """Return a batch size that fits, and how many batches to overlap, as many of a network's steps use one core."""
+    at_once = images_at_once(images.count, images.shape, working_bytes, output_bytes)
     threads = min(THREADS, at_once)
-    size = max(1, min(BATCH_VALUES // math.prod(images.shape), at_once // threads))
+    return max(1, min(BATCH_VALUES // math.prod(images.shape), at_once // threads)), threads
+
+
+def _apply_layers(chain: Sequence[keras.Layer], tensor: tf.Tensor) -> tf.Tensor:
+    for layer in chain:
+        tensor = layer(tensor, training=False)
+    return tf.cast(tensor, tf.float32)
+
+
+def _map_batches(function: Callable[[tf.Tensor], tf.Tensor], footprint: Footprint, images: Images) -> np.ndarray:
+    size, threads = share_out(images, footprint.prediction_bytes(), footprint.output_bytes())
 
     def store(start: int, batch: np.ndarray) -> None:
         outputs[start : start + size] = function(tf.constant(batch))

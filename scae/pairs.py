@@ -6,6 +6,8 @@ from itertools import pairwise
 import keras
 from keras import layers
 
+from .keras_internals import producer
+
 type Shape = tuple[int, ...]
 
 
@@ -15,7 +17,6 @@ class Pair:
 
     encoder: list[layers.Layer]
     decoder: list[layers.Layer]
-    input_shape: Shape
     code_shape: Shape
 
     @property
@@ -49,7 +50,7 @@ def find_pairs(model: keras.Model) -> list[Pair]:
             cuts.append((start, ends[-1]))
     cuts.append((code, code))
     return [
-        Pair(chain[start:inner_start], chain[inner_end:end], shapes[start], shapes[inner_start])
+        Pair(chain[start:inner_start], chain[inner_end:end], shapes[inner_start])
         for (start, end), (inner_start, inner_end) in pairwise(cuts)
     ]
 
@@ -79,9 +80,7 @@ def _chain(model: keras.Model) -> list[tuple[layers.Layer, Shape]]:
     steps: list[tuple[layers.Layer, Shape]] = []
     tensor = model.outputs[0]
     while tensor is not model.inputs[0]:
-        # A layer's public `input` is ambiguous once the layer serves two models, as every layer of a result does.
-        layer, node_index, _ = tensor._keras_history
-        inputs = layer._inbound_nodes[node_index].input_tensors
+        layer, inputs = producer(tensor)
         if not isinstance(layer, layers.Layer) or len(inputs) != 1:
             return []
         tensor = inputs[0]

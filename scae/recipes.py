@@ -3,17 +3,14 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import keras
-from keras import ops
 
 from rcae_tf import InputError
 
 from .shampoo import Shampoo
 
 STRATEGIES = ("pairwise", "end-to-end")
-WARM_STEPS = 10
 FEWEST_EPOCHS, MOST_EPOCHS, IMAGES_TO_SEE = 10, 100, 30_000
 
 
@@ -40,27 +37,10 @@ class Recipe:
     shift_below: int
 
 
-@keras.saving.register_keras_serializable("scae")
-class WarmThenDecay(keras.optimizers.schedules.LearningRateSchedule):
-    """A learning rate that rises for a twentieth of the steps, and then falls linearly to zero."""
-
-    def __init__(self, peak: float, steps: int) -> None:
-        self.peak, self.steps = peak, steps
-
-    def __call__(self, step: Any) -> Any:
-        step, warm = ops.cast(step, "float32"), max(self.steps / 20, WARM_STEPS)
-        return self.peak * ops.minimum((step + 1) / warm, ops.relu(self.steps - step) / (0.95 * self.steps))
-
-    def get_config(self) -> dict[str, float]:
-        return {"peak": self.peak, "steps": self.steps}
-
-
 def _tuned_optimizer(steps: int) -> keras.Optimizer:
     """A longer stage takes smaller steps. Weight decay forgets the random start, by about e^-5 in a long stage."""
     rate = 0.02 * min(1, (2000 / steps) ** 0.25)
-    optimizer = Shampoo(WarmThenDecay(rate, steps), weight_decay=min(0.1, 10 / (rate * steps)))
-    optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
-    return optimizer
+    return Shampoo(rate, steps, kernel_decay=min(0.1, 10 / (rate * steps)))
 
 
 def _tuned_batch_size(count: int, values: int) -> int:

@@ -6,6 +6,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from .keras_internals import variable_index
+
 MOMENTUM = 0.9
 # The share of the newest gradient that is mixed into a kernel's momentum, as in Nesterov's method, to damp its swings.
 LOOK_AHEAD = 0.2
@@ -13,6 +15,8 @@ MEMORY = 0.98
 DAMPING = 1e-3
 KERNEL_STEP = 0.25
 LARGEST_FACTOR = 512
+WARM_STEPS = 10
+UNDECAYED = ("bias", "gamma", "beta")
 
 
 class Shampoo(keras.optimizers.Optimizer):
@@ -22,14 +26,26 @@ class Shampoo(keras.optimizers.Optimizer):
     step is L^(-1/2) M R^(-1/2) for the momentum M, scaled to a fixed root mean square. Neighbouring pixels are nearly
     equal, so an autoencoder is badly conditioned in just the way that L undoes.
 
-    The inverse roots need an eigendecomposition, which XLA does slowly, so `Trainer` calls `refresh` outside XLA.
+    The inverse roots need an eigendecomposition, which XLA does slowly, so the step calls `refresh` outside XLA.
+
+    Args:
+        learning_rate: the peak rate. It is a variable rather than a schedule, so that callbacks can set it.
+        steps: if given, the rate rises to its peak over a twentieth of these, and then falls linearly to zero.
+        kernel_decay: weight decay that follows that rise and fall, as Keras's `weight_decay` would not.
     """
 
-    def __init__(self, learning_rate: Any = 0.01, name: str = "shampoo", **keywords: Any) -> None:
-        super().__init__(learning_rate=learning_rate, name=name, **keywords)
+    def __init__(
+        self, learning_rate: Any = 0.01, steps: int | None = None, kernel_decay: float = 0.0, **keywords: Any
+    ) -> None:
+        super().__init__(learning_rate=learning_rate, **{"name": "shampoo", **keywords})
+        self.steps, self.kernel_decay = steps, kernel_decay
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"steps": self.steps, "kernel_decay": self.kernel_decay}
 
     def build(self, variables: list[keras.Variable]) -> None:
         super().build(variables)
+        self._decays = [not any(name in variable.name for name in UNDECAYED) for variable in variables]
         self._momenta, self._squares, self._covariances, self._roots = [], [], [], []
         for variable in variables:
             sides = _factor_sides(tuple(variable.shape))
@@ -39,7 +55,10 @@ class Shampoo(keras.optimizers.Optimizer):
             self._roots.append([self.add_variable((side, side), "identity") for side in sides])
 
     def update_step(self, gradient: tf.Tensor, variable: keras.Variable, learning_rate: tf.Tensor) -> None:
-        index = self._get_variable_index(variable)
+        index = variable_index(self, variable)
+        rate = learning_rate * self._share_of_peak()
+        if self._decays[index]:
+            self.assign_sub(variable, variable * self.kernel_decay * rate)
         momentum = _average(self._momenta[index], gradient, MOMENTUM)
         if sides := _factor_sides(tuple(variable.shape)):
             gradient = tf.reshape(gradient, sides)
@@ -55,7 +74,15 @@ class Shampoo(keras.optimizers.Optimizer):
             count = tf.cast(self.iterations + 1, tf.float32)
             square = _average(self._squares[index], gradient**2, MEMORY) / (1 - MEMORY**count)
             step = momentum / (1 - MOMENTUM**count) / (tf.sqrt(square) + 1e-9)
-        self.assign_sub(variable, learning_rate * step)
+        self.assign_sub(variable, rate * step)
+
+    def _share_of_peak(self) -> tf.Tensor | float:
+        if self.steps is None:
+            return 1.0
+        step = tf.cast(self.iterations, tf.float32)
+        rising = (step + 1) / max(self.steps / 20, WARM_STEPS)
+        falling = tf.nn.relu(self.steps - step) / (0.95 * self.steps)
+        return tf.minimum(rising, falling)
 
     def refresh(self) -> None:
         """Recompute the inverse roots after steps 1, 4, 9, 16, ...: ever more rarely, as the statistics settle."""

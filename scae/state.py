@@ -4,7 +4,12 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
+import keras
 import numpy as np
+
+from rcae_tf import InputError
+
+from . import migration
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ class State:
     Attributes:
         variables: the model's weights, and the random state of layers such as Dropout.
         optimizer: the variables of the optimizer of the last epoch's stage.
-        stage_ends: `PairwiseFreezing.ends`, which early stopping may have changed.
+        stage_ends: the step before which each stage ends, which early stopping may have brought forward.
         built_for: the strategy that `build` was given, which decides the activations.
     """
 
@@ -46,10 +51,23 @@ class State:
     stage_ends: list[int]
     built_for: str
 
+    @property
+    def is_finished(self) -> bool:
+        return self.history[-1].steps >= self.stage_ends[-1]
+
+    def restore(self, model: keras.Model, optimizer: keras.Optimizer) -> None:
+        """Give a model, and the built optimizer of the last epoch's stage, their saved values."""
+        variables = [*model.variables, *migration.saved_variables(optimizer, len(self.optimizer))]
+        arrays = [*self.variables, *self.optimizer]
+        if [tuple(variable.shape) for variable in variables] != [array.shape for array in arrays]:
+            raise InputError("the state comes from a run with another model or optimizer")
+        for variable, array in zip(variables, arrays, strict=True):
+            variable.assign(array)
+
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Return plain arrays, for `numpy.savez`."""
         history = [asdict(epoch) for epoch in self.history]
-        progress = {"history": history, "stage_ends": self.stage_ends, "built_for": self.built_for}
+        progress = {"history": history, "stage_end_steps": self.stage_ends, "built_for": self.built_for}
         return {
             "progress": np.array(json.dumps(progress)),
             **{f"variable_{index:04}": array for index, array in enumerate(self.variables)},
@@ -58,11 +76,10 @@ class State:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> State:
-        progress = json.loads(str(arrays["progress"]))
+        progress = migration.upgraded(json.loads(str(arrays["progress"])))
         variables, optimizer = (
             [arrays[name] for name in sorted(arrays) if name.startswith(prefix)]
             for prefix in ("variable_", "optimizer_")
         )
         history = [Epoch(**epoch) for epoch in progress["history"]]
-        # Release 0.1 saved no "built_for", and gave every model the end-to-end activations.
-        return cls(variables, optimizer, history, progress["stage_ends"], progress.get("built_for", "end-to-end"))
+        return cls(variables, optimizer, history, progress["stage_end_steps"], progress["built_for"])

@@ -1,24 +1,29 @@
-"""The one training step, for every strategy, stage, path and device."""
+"""The Keras model that trains an autoencoder, whole or a pair at a time."""
 
-import time
+from collections.abc import Callable
 from typing import Any
 
 import keras
 import tensorflow as tf
+from keras.optimizers import LossScaleOptimizer
 
 from rcae_tf.images import as_pixels
 from rcae_tf.keras_defaults import keras_defaults
 
-from . import fast, native_kernels
-from .fast_network import FastNetwork
+from . import weights_file
+from .fast import Network
 from .freezing import PairwiseFreezing
+from .keras_internals import BuiltModel, Directions, fresh_copy
+from .loop import Loop
 from .pairs import Pair, find_pairs, in_order
-from .shampoo import Shampoo
+from .schedule import Schedule, Stage
+from .stages import Stages
+from .step import Step, target_pixels
 
-type Gradients = tuple[tf.Tensor, list[tf.Tensor], tf.Tensor | None]
+with_defaults = keras_defaults(allow_mixed=True)
 
 
-class Trainer(keras.Model):
+class Trainer(BuiltModel):
     """Trains an autoencoder in place, whole or one pair at a time, with the usual `compile` and `fit`.
 
     `fit` takes images alone, or images and targets. Saving a trainer saves the autoencoder that it trains.
@@ -29,29 +34,33 @@ class Trainer(keras.Model):
         xla: let the fast path compile each stage, which takes seconds and repays them in a few hundred steps.
 
     Attributes:
-        stage: None while the whole model trains, or the number of the pair in training, from 1. The pairs outside it
-            are frozen, and the pairs inside it are left out.
         fast: whether the fast path is in use.
+        stages: during a `fit` that follows a schedule, the callback that knows how far it is.
         tracing_seconds: the time so far spent on each stage's first step, which traces and compiles.
     """
 
     train_function: Any
-    compile = keras_defaults()(keras.Model.compile)
-    evaluate = keras_defaults()(keras.Model.evaluate)
-    predict = keras_defaults()(keras.Model.predict)
+    optimizer: keras.Optimizer
+    compile = with_defaults(keras.Model.compile)
+    evaluate = with_defaults(keras.Model.evaluate)
+    predict = with_defaults(keras.Model.predict)
+    train_on_batch = with_defaults(keras.Model.train_on_batch)
+    test_on_batch = with_defaults(keras.Model.test_on_batch)
+    predict_on_batch = with_defaults(keras.Model.predict_on_batch)
 
-    @keras_defaults()
+    @with_defaults
     def __init__(self, autoencoder: keras.Model, fast: bool = True, xla: bool = True) -> None:
         # Keras scales the loss only if the model that it compiles has a mixed policy.
         is_mixed = autoencoder.compute_dtype != autoencoder.variable_dtype
-        super().__init__(name="trainer", dtype=autoencoder.dtype_policy if is_mixed else None)
+        super().__init__(name="trainer", dtype=autoencoder.dtype_policy if is_mixed else "float32")
         self.autoencoder = autoencoder
         # In a closure, because Keras would track the layers of an attribute a second time.
         pairs = find_pairs(autoencoder)
         self._pairs = lambda: pairs
-        self.fast = fast and _recognised(pairs)
-        self._xla = xla
-        self.stage: int | None = None
+        self.fast = fast and Network.supports(pairs)
+        self._xla, self._stage = xla, Stage()
+        self._directions = Directions([keras.metrics.MeanSquaredError("mse")])
+        self.stages: Stages | None = None
         self.tracing_seconds = 0.0
         self.built = True
 
@@ -60,57 +69,77 @@ class Trainer(keras.Model):
         return self._pairs()
 
     @property
-    def trainable_weights(self) -> list[keras.Variable]:
-        if self.stage is None:
-            return list(self.autoencoder.trainable_weights)
-        return [weight for layer in self.pairs[self.stage - 1].layers for weight in layer.trainable_weights]
+    def stage(self) -> int | None:
+        """None while the whole model trains, or the number of the pair in training, from 1."""
+        return self._stage.pair
 
     @property
-    def stop_training(self) -> bool:
-        return self._stop_training
+    def trainable_weights(self) -> list[keras.Variable]:
+        layers = self.pairs[self.stage - 1].layers if self.stage else [self.autoencoder]
+        return [weight for layer in layers for weight in layer.trainable_weights]
 
-    @stop_training.setter
-    def stop_training(self, stop: bool) -> None:
-        # Stopping before the last stage would leave untrained pairs in the model, so it ends the stage instead.
-        freezing = getattr(self, "_freezing", None)
-        self._stop_training = stop and (freezing is None or freezing.end_stage())
+    @with_defaults
+    def fit(
+        self,
+        *arguments: Any,
+        callbacks: Any = None,
+        schedule: Schedule | None = None,
+        make_optimizer: Callable[[int], keras.Optimizer] | None = None,
+        **keywords: Any,
+    ) -> keras.callbacks.History:
+        """Keras's `fit`, which follows a `schedule`, or that of a `PairwiseFreezing` among the callbacks.
 
-    def select(self, stage: int | None, optimizer: keras.Optimizer) -> None:
-        """Go on with this pair, or with the whole model for None, and with an optimizer that has not been used."""
-        self.stage, self.optimizer = stage, optimizer
+        Each stage's optimizer is a copy of the compiled one, unless `make_optimizer` gives it from the stage's steps.
+        """
+        listed = [] if callbacks is None else keras.tree.flatten(getattr(callbacks, "callbacks", callbacks))
+        freezing = next((each for each in listed if isinstance(each, PairwiseFreezing)), None)
+        plan = (lambda: schedule) if schedule else freezing and freezing.schedule
+        if plan is None or not self.compiled:
+            return super().fit(*arguments, callbacks=callbacks, **keywords)
+        compiled = self.optimizer
+        self.stages = Stages(plan, make_optimizer or (lambda _: fresh_copy(compiled)), listed)
+        try:
+            return super().fit(*arguments, callbacks=self.stages.around_callbacks(), **keywords)
+        finally:
+            self.stages, self._stage, self.optimizer = None, Stage(), compiled
+            self.train_function = self.test_function = self.predict_function = None
+
+    def select(self, stage: Stage, optimizer: keras.Optimizer) -> None:
+        """Go on with this stage, and with an optimizer that has not been used."""
+        if isinstance(self.optimizer, LossScaleOptimizer) and not isinstance(optimizer, LossScaleOptimizer):
+            optimizer = LossScaleOptimizer(optimizer)
+        self._stage, self.optimizer = stage, optimizer
         self.test_function = self.predict_function = None
         self.make_train_function(force=True)
-
-    @keras_defaults()
-    def fit(self, *arguments: Any, callbacks: Any = None, **keywords: Any) -> keras.callbacks.History:
-        others = [callback for callback in callbacks or () if not isinstance(callback, PairwiseFreezing)]
-        freezing = [callback for callback in callbacks or () if isinstance(callback, PairwiseFreezing)]
-        self._freezing = freezing[0] if freezing else None
-        if self._freezing:
-            self._freezing.others = others
-        try:
-            # The stage must change before any other callback looks at the model or its optimizer.
-            return super().fit(*arguments, callbacks=[*freezing, *others], **keywords)
-        finally:
-            self._freezing = None
-            if freezing:
-                self.select(None, self.optimizer.from_config(self.optimizer.get_config()))
 
     def save(self, *arguments: Any, **keywords: Any) -> None:
         self.autoencoder.save(*arguments, **keywords)
 
-    def save_weights(self, *arguments: Any, **keywords: Any) -> None:
-        self.autoencoder.save_weights(*arguments, **keywords)
+    def save_weights(self, filepath: Any, *arguments: Any, **keywords: Any) -> None:
+        """Save a file that the autoencoder can load, with the optimizer and the stage beside its weights."""
+        self.autoencoder.save_weights(filepath, *arguments, **keywords)
+        if self.compiled and self.optimizer.built and weights_file.is_extensible(filepath):
+            place = {"steps": self.stages.steps, "ends": self.stages.schedule.ends} if self.stages else {}
+            weights_file.extend(filepath, self.optimizer, place if self.stage else {})
 
-    def load_weights(self, *arguments: Any, **keywords: Any) -> None:
-        self.autoencoder.load_weights(*arguments, **keywords)
+    def load_weights(self, filepath: Any, *arguments: Any, **keywords: Any) -> None:
+        self.autoencoder.load_weights(filepath, *arguments, **keywords)
+        if not self.compiled or not weights_file.is_extensible(filepath):
+            return
+        variables, place = weights_file.read(filepath)
+        if place and self.stages and self.stage:
+            self.stages.resume(**place)
+        # A pair's optimizer is of no use to the whole model, nor the reverse.
+        if variables and bool(place) == bool(self.stage):
+            self._build_optimizer()
+            self.optimizer.load_own_variables(variables)
 
     def __call__(self, images: Any, **keywords: Any) -> tf.Tensor:
         # Keras casts the inputs of `call` to float, after which their scale is unknown.
         return super().__call__(as_pixels(images), **keywords)
 
     def call(self, images: tf.Tensor, training: bool = False) -> tf.Tensor:
-        """Return the output of the current stage's network, computed by stock layers."""
+        """Return the output (B, H, W, C) of the current stage's network, computed by stock layers."""
         if self.stage is None:
             return self.autoencoder(images, training=training)
         active = self.pairs[self.stage - 1].layers
@@ -120,101 +149,26 @@ class Trainer(keras.Model):
         return images
 
     def train_step(self, data: Any) -> None:
-        """Take one step on this replica's part of a batch.
-
-        Besides what `fit` allows, `data` may be a dictionary of "images" and "features", the flattened outputs of the
-        frozen encoders; with no columns they are computed here.
-        """
-        features = None
-        if isinstance(data, dict):
-            data, features = data["images"], data["features"]
-        images, targets, sample_weight = keras.utils.unpack_x_y_sample_weight(data)
-        count = tf.cast(tf.shape(images)[0], tf.float32)
-        loss, gradients, outputs = self._gradients(images, targets, sample_weight, features)
-        if isinstance(self.optimizer, Shampoo):
-            self.optimizer.refresh()
-        replicas = tf.distribute.get_replica_context()
-        if replicas.num_replicas_in_sync > 1:
-            # The optimizer sums over replicas, whose parts of a batch may differ in size, or be empty.
-            share = count / replicas.all_reduce("sum", count)
-            loss, *gradients = (tf.where(count > 0, value, 0.0) for value in (loss, *gradients))
-            self._apply(loss, [share * gradient for gradient in gradients], count)
-        else:
-            self._compiled_apply(loss, gradients, count)
-        if outputs is not None:
-            self.compute_metrics(images, as_pixels(images if targets is None else targets), outputs, sample_weight)
+        self._step(data)
 
     def test_step(self, data: Any) -> dict[str, tf.Tensor]:
         images, targets, sample_weight = keras.utils.unpack_x_y_sample_weight(data)
-        return super().test_step((images, as_pixels(images if targets is None else targets), sample_weight))
+        return super().test_step((images, target_pixels(images, targets), sample_weight))
 
     def make_train_function(self, force: bool = False) -> None:
-        """Prepare the function that takes `steps_per_execution` steps, for the current stage and optimizer."""
-        if self.train_function is not None and not force:
+        # Under a schedule only `select` forces one, so the compiled optimizer is never built in vain.
+        if not force and (self.train_function or self.stages):
             return
-        with self.distribute_strategy.scope():
-            if not self.optimizer.built:
+        self._build_optimizer()
+        frozen = (self.stage or 1) - 1
+        network = Network(self.pairs[: self.stage], frozen, self._xla) if self.fast else None
+        self._step = Step(self, network, self._stage.feature_shape)
+        self.train_function = Loop(self, self._count_tracing)
+
+    def _build_optimizer(self) -> None:
+        if not self.optimizer.built:
+            with self.distribute_strategy.scope():
                 self.optimizer.build(self.trainable_weights)
-        self.network = self._fused_gradients = None
-        self._compiled_apply = self._apply
-        if self.fast:
-            self.network = FastNetwork(self.pairs[: self.stage], frozen=(self.stage or 1) - 1, xla=self._xla)
-            if self._compile_metrics is None and self._compile_loss._user_loss_weights is None:
-                self._fused_gradients = self.network.gradient_function(self.loss, self.trainable_weights)
-            self._compiled_apply = self.network.compiled(self._apply)
 
-        def run(batch: Any) -> None:
-            self.distribute_strategy.run(self.train_step, (batch,))
-
-        def take_steps(iterator: Any, steps: tf.Tensor) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
-            def step(taken: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-                batch = iterator.get_next_as_optional()
-                tf.cond(batch.has_value(), lambda: run(batch.get_value()), lambda: None)
-                return taken + tf.cast(batch.has_value(), tf.int32), batch.has_value()
-
-            taken, _ = tf.while_loop(lambda taken, more: more & (taken < steps), step, (0, True), parallel_iterations=1)
-            return taken, self.get_metrics_result()
-
-        graph = take_steps if self.run_eagerly else tf.function(take_steps, autograph=False)
-        traced = False
-
-        def train_function(iterator: Any) -> dict[str, tf.Tensor]:
-            nonlocal traced
-            first = 0
-            if not traced:
-                started = time.perf_counter()
-                first = int(graph(iterator, tf.constant(1))[0])
-                self.tracing_seconds += time.perf_counter() - started
-                traced = True
-            taken, logs = graph(iterator, tf.constant(self.steps_per_execution - first))
-            if first + int(taken) == 0:
-                raise StopIteration
-            return logs
-
-        self.train_function = train_function
-
-    def _maybe_symbolic_build(self, *arguments: Any, **keywords: Any) -> None:
-        """Do nothing: Keras's own fails on the batches of several workers, and the weights exist already."""
-
-    def _apply(self, loss: tf.Tensor, gradients: list[tf.Tensor], count: tf.Tensor) -> None:
-        self.optimizer.apply(gradients, self.trainable_weights)
-        next(metric for metric in self.metrics if metric.name == "loss").update_state(loss, sample_weight=count)
-
-    def _gradients(self, images: tf.Tensor, targets: Any, sample_weight: Any, features: Any) -> Gradients:
-        """The mean loss of a batch, its gradients, and the outputs if any metric may need them."""
-        if self._fused_gradients and sample_weight is None:
-            loss, gradients = self._fused_gradients(images, targets, features)
-            return loss, [self.optimizer.scale_loss(gradient) for gradient in gradients], None
-        with tf.GradientTape() as tape:
-            outputs = self.network.outputs(images, features) if self.network else self(images, training=True)
-            loss = self.compute_loss(images, as_pixels(images if targets is None else targets), outputs, sample_weight)
-            # Keras has divided the loss by the number of replicas, as if their parts were equal.
-            loss *= self.distribute_strategy.num_replicas_in_sync
-            scaled = self.optimizer.scale_loss(loss)
-        return loss, tape.gradient(scaled, self.trainable_weights, unconnected_gradients="zero"), outputs
-
-
-def _recognised(pairs: list[Pair]) -> bool:
-    return bool(pairs) and all(
-        fast.translate(half, native_kernels) for pair in pairs for half in (pair.encoder, pair.decoder)
-    )
+    def _count_tracing(self, seconds: float) -> None:
+        self.tracing_seconds += seconds

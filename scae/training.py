@@ -9,29 +9,25 @@ from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from rcae_tf import Images, InputError
 from rcae_tf.keras_defaults import keras_defaults
-from rcae_tf.limits import Remedy, check_count, require_memory, tensor_memory
 
 from .architecture import build, check_size, connect, default_filters
-from .feed import Feed, shifts_are_typical
-from .footprint import Footprint
-from .freezing import PairwiseFreezing, count_stages, stage_lengths
-from .losses import check_loss, loss_name
-from .monitoring import Clock, Recorder, Validation, assign
-from .pairs import decoders, encoders, find_layers
-from .recipes import check_strategy, default_epochs, find_recipe
+from .feed import Batching, Feed, shifts_are_typical
+from .listening import TRAIN_HOOKS, listens
+from .losses import loss_name
+from .pairs import decoders, encoders
+from .planning import Settings, plan_schedule, plan_trainer, training_bytes, with_caching
+from .recipes import find_recipe
+from .recorder import Clock, Hooks, Recorder
+from .schedule import Schedule
 from .state import Epoch, State
 from .trainer import Trainer
+from .validation import Validation
 
 DEFAULT_STRATEGY = "end-to-end"
 VALUES_PER_EXECUTION = 2**22
-# Compiling takes as long as it saves on about this many grey pixels. It saves less on a pixel of several channels,
-# and it saves a fixed cost, in the same units, on each step.
-WORTH_COMPILING = 40_000_000
-STEP_COST = 50_000
 
 
 @dataclass(frozen=True)
@@ -54,11 +50,11 @@ class Result:
     @property
     def seconds(self) -> float:
         """Training time, with initialisation and caching, and without tracing or evaluation."""
-        return self.history[-1].seconds
+        return self.history[-1].seconds if self.history else 0.0
 
     @property
     def tracing_seconds(self) -> float:
-        return self.history[-1].tracing_seconds
+        return self.history[-1].tracing_seconds if self.history else 0.0
 
     @property
     def stage_seconds(self) -> list[float]:
@@ -67,7 +63,7 @@ class Result:
         return np.diff([0, *ends]).tolist()
 
 
-@keras_defaults()
+@keras_defaults(allow_mixed=True)
 def train(
     images: Any,
     *,
@@ -111,121 +107,94 @@ def train(
     Raises:
         InputError: for images or settings that cannot be used.
         MemoryError: for a model or batch that is too large, before any of it is allocated.
-        FloatingPointError: if training diverges.
+        FloatingPointError: if training diverges, and no callback has stopped it for that.
     """
     clock = Clock()
-    defaults = find_recipe(recipe)
-    check_strategy(strategy)
-    _check_counts(epochs, batch_size, seed)
+    settings = Settings(strategy, recipe, epochs, seed, loss, optimizer, batch_size, fast)
+    hooks = Hooks(keras.tree.flatten(list(callbacks or ())), on_epoch, on_progress)
+    source, held_out = _checked_images(images, validation, model)
+    settings = settings.completed(source)
+    sample = cache(partial(source.random_sample, seed))
+    built_for = state.built_for if state else strategy
+    if model is None:
+        filters = default_filters(source.shape, kernel_size) if filters is None else filters
+        check_size(source.shape, filters, kernel_size, partial(training_bytes, fast=fast), settings.batch_size)
+        fitted_to = sample() if find_recipe(recipe).fits_sample else None
+        model = build(
+            source.shape, filters, kernel_size, recipe=recipe, strategy=built_for, seed=seed, sample=fitted_to
+        )
+
+    shift = optimizer is None and source.count < find_recipe(recipe).shift_below and shifts_are_typical(sample())
+    job = _Job.plan(model, source, settings, shift)
+    recorder = Recorder(clock, hooks, built_for, state)
+    validators = [Validation(held_out, settings.batch_size, hooks.callbacks, clock)] if held_out else []
+    job.compile(is_watched=listens(hooks.callbacks, TRAIN_HOOKS))
+    job.fit([*validators, *hooks.callbacks, recorder], state)
+    return job.result(recorder.history)
+
+
+def _checked_images(images: Any, validation: Any, model: keras.Model | None) -> tuple[Images, Images | None]:
     source = Images.of(images, None if model is None else tuple(model.input_shape[1:]))
     held_out = None if validation is None else Images.of(validation, source.shape, "validation images")
     if held_out and held_out.shape != source.shape:
         raise InputError(f"validation images are shaped {held_out.shape}, but training images {source.shape}")
-    loss = defaults.loss if loss is None else loss
-    check_loss(loss, source.shape[-1])
-    epochs = default_epochs(source.count) if epochs is None else epochs
-    values = math.prod(source.shape)
-    batch_size = min(int(batch_size or defaults.batch_size(source.count, values)), source.count)
-    draw_sample = cache(lambda: source.random_sample(seed))
-    built_for = state.built_for if state else strategy
-    is_given = model is not None
-    if model is None:
-        filters = default_filters(source.shape, kernel_size) if filters is None else filters
-        check_size(source.shape, filters, kernel_size, partial(_training_bytes, fast=fast), batch_size)
-        sample = draw_sample() if defaults.fits_sample else None
-        model = build(source.shape, filters, kernel_size, recipe=recipe, strategy=built_for, seed=seed, sample=sample)
-    _check_model(model, source.shape)
+    return source, held_out
 
-    total = int(np.sum(epochs))
-    work = total * (
-        source.count * math.prod(source.shape[:2]) / source.shape[2] + STEP_COST * source.count / batch_size
-    )
-    footprint = Footprint.of(find_layers(model) or [model], source.shape)
-    # The compiled path takes several times the memory for the same result, so it gives way where memory is short.
-    xla = work >= WORTH_COMPILING and _training_bytes(footprint, batch_size, fast, xla=True) <= tensor_memory()
-    trainer = Trainer(model, fast=fast, xla=xla)
-    if is_given:
-        _check_memory(footprint, batch_size, trainer.fast)
-    stages = count_stages(trainer.pairs) if strategy == "pairwise" else 1
-    steps = max(math.ceil(source.count / batch_size), math.ceil(stages / total))
-    by_steps = np.ndim(epochs) == 0 and total < stages
-    split = (
-        np.ravel(epochs).tolist() if np.ndim(epochs) and strategy == "pairwise" else total * (steps if by_steps else 1)
-    )
-    lengths = stage_lengths(split, stages)
-    optimizers = [
-        defaults.optimizer(length if by_steps else length * steps) if optimizer is None else _copy(optimizer)
-        for length in lengths
-    ]
-    steps_per_execution = 1 if by_steps else max(1, VALUES_PER_EXECUTION // (batch_size * values))
-    trainer.compile(optimizers[0], loss, steps_per_execution=steps_per_execution, jit_compile=False)
 
-    freezing = PairwiseFreezing(None if by_steps else lengths, optimizers) if strategy == "pairwise" else None
-    shift = optimizer is None and source.count < defaults.shift_below and shifts_are_typical(draw_sample())
-    feed = Feed(source, batch_size, steps, seed, lengths if freezing and not by_steps else [], shift)
-    recorder = Recorder(clock, freezing, built_for, state, on_epoch, on_progress)
-    if state:
-        assign(model.variables, state.variables)
-    done = len(recorder.history)
-    if state is None or done * (steps if by_steps else 1) < state.stage_ends[-1]:
-        ordered = [freezing, feed, held_out and Validation(held_out, clock), *callbacks, recorder]
-        trainer.fit(
-            feed.dataset, epochs=total, initial_epoch=done, shuffle=False, verbose=0, callbacks=[*filter(None, ordered)]
+@dataclass(frozen=True)
+class _Job:
+    """A trainer, and what it is to do with which images."""
+
+    trainer: Trainer
+    images: Images
+    settings: Settings
+    schedule: Schedule
+    shift: bool
+
+    @classmethod
+    def plan(cls, model: keras.Model, images: Images, settings: Settings, shift: bool) -> _Job:
+        trainer = plan_trainer(model, images, settings)
+        schedule = plan_schedule(len(trainer.pairs), images, settings)
+        # Shifted images differ in every epoch, and so would their features.
+        return cls(trainer, images, settings, schedule if shift else with_caching(schedule, trainer, images), shift)
+
+    def compile(self, is_watched: bool) -> None:
+        """Compile for many steps to a call, unless a callback or a change of stage may come between any two."""
+        batch_values = self.settings.batch_size * math.prod(self.images.shape)
+        steps = 1 if is_watched or self.schedule.splits_epochs else max(1, VALUES_PER_EXECUTION // batch_values)
+        optimizer = self.settings.optimizer or find_recipe(self.settings.recipe).optimizer(self.schedule.ends[0])
+        self.trainer.compile(optimizer, self.settings.loss, steps_per_execution=steps, jit_compile=False)
+
+    def fit(self, callbacks: list[keras.callbacks.Callback], state: State | None) -> None:
+        feed = Feed(self.images, Batching(self.settings.batch_size, self.settings.seed, self.shift), self.schedule)
+        done = state.history[-1].number if state else 0
+        self.trainer.fit(
+            feed.dataset,
+            schedule=self.schedule,
+            make_optimizer=None if self.settings.optimizer else find_recipe(self.settings.recipe).optimizer,
+            initial_epoch=done,
+            epochs=done if state and state.is_finished else self.settings.total_epochs,
+            shuffle=False,
+            verbose=int(any(isinstance(each, keras.callbacks.ProgbarLogger) for each in callbacks)),
+            callbacks=[*callbacks, feed],
         )
 
-    pairs = trainer.pairs
-    settings = {
-        "strategy": strategy,
-        "recipe": recipe,
-        "epochs": total,
-        "stage_epochs": [length / steps for length in lengths] if by_steps else lengths,
-        "seed": seed,
-        "filters": [pair.code_shape[-1] for pair in pairs],
-        "loss": loss_name(loss),
-        "optimizer": type(optimizers[0]).__name__,
-        "batch_size": batch_size,
-        "shift": shift,
-        "fast": trainer.fast,
-    }
-    encoder = connect(encoders(pairs), source.shape, "encoder") if pairs else None
-    decoder = connect(decoders(pairs), pairs[-1].code_shape, "decoder") if pairs else None
-    return Result(model, encoder, decoder, recorder.history, trainer.fast, settings)
-
-
-def _copy(optimizer: keras.Optimizer | str) -> keras.Optimizer:
-    try:
-        found = keras.optimizers.get(optimizer)
-    except ValueError as error:
-        raise InputError(f"optimizer must be a Keras optimizer, such as adam or sgd; got {optimizer!r}") from error
-    return found.from_config(found.get_config())
-
-
-def _check_counts(epochs: Any, batch_size: Any, seed: Any) -> None:
-    if epochs is not None:
-        for count in np.ravel(epochs).tolist() or [epochs]:
-            check_count(count, "epochs")
-    if batch_size is not None:
-        check_count(batch_size, "batch_size", most=math.inf)
-    check_count(seed, "seed", least=0, most=math.inf)
-
-
-def _training_bytes(footprint: Footprint, batch_size: int, fast: bool, xla: bool = False) -> float:
-    """The memory that this process needs for its own replicas' share of each batch."""
-    strategy = tf.distribute.get_strategy()
-    own_replicas = len(strategy.extended.worker_devices) if tf.distribute.has_strategy() else 1
-    own_images = math.ceil(batch_size * own_replicas / strategy.num_replicas_in_sync)
-    return footprint.training_bytes(own_images, fast, xla)
-
-
-def _check_memory(footprint: Footprint, batch_size: int, fast: bool) -> None:
-    needed = partial(_training_bytes, footprint, fast=fast)
-    remedy = Remedy("a batch size of at most {0}", batch_size, needed)
-    require_memory(f"batches of {batch_size} images in this model", needed(batch_size), [remedy], tensor_memory())
-
-
-def _check_model(model: keras.Model, shape: tuple[int, ...]) -> None:
-    for verb, model_shape in (("takes", model.input_shape), ("returns", model.output_shape)):
-        if not tf.TensorShape(model_shape[1:]).is_compatible_with(shape):
-            raise InputError(f"the model {verb} images shaped {model_shape[1:]}, but the images are shaped {shape}")
-    if not model.trainable_weights:
-        raise InputError("the model has no trainable weights")
+    def result(self, history: list[Epoch]) -> Result:
+        trainer, settings, pairs = self.trainer, self.settings, self.trainer.pairs
+        stage_epochs = [stage.steps / self.schedule.epoch_steps for stage in self.schedule.stages]
+        used = {
+            "strategy": settings.strategy,
+            "recipe": settings.recipe,
+            "epochs": settings.total_epochs,
+            "stage_epochs": stage_epochs if self.schedule.splits_epochs else list(map(int, stage_epochs)),
+            "seed": settings.seed,
+            "filters": [pair.code_shape[-1] for pair in pairs],
+            "loss": loss_name(settings.loss),
+            "optimizer": type(getattr(trainer.optimizer, "inner_optimizer", trainer.optimizer)).__name__,
+            "batch_size": settings.batch_size,
+            "shift": self.shift,
+            "fast": trainer.fast,
+        }
+        encoder = connect(encoders(pairs), self.images.shape, "encoder") if pairs else None
+        decoder = connect(decoders(pairs), pairs[-1].code_shape, "decoder") if pairs else None
+        return Result(trainer.autoencoder, encoder, decoder, history, trainer.fast, used)

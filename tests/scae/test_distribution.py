@@ -14,7 +14,7 @@ cpu = tf.config.list_physical_devices("CPU")[0]
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 import scae
 
-scae.training.WORTH_COMPILING = 0
+scae.planning.WORTH_COMPILING = 0
 images = np.load(sys.argv[1])
 settings = dict(strategy="pairwise", epochs=(1, 2), filters=(3, 8), kernel_size=3, batch_size=21, validation=images)
 alone = scae.train(images, **settings)
@@ -22,7 +22,8 @@ with tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope():
     shared = scae.train(images, **settings)
 assert shared.fast and len(shared.autoencoder.weights[0].value.values) == 2
 np.savez(sys.argv[2], **{
-    name: np.concatenate([*map(np.ravel, result.autoencoder.get_weights()), [epoch.loss for epoch in result.history]])
+    name: np.concatenate([*map(np.ravel, result.autoencoder.get_weights()),
+        *[(epoch.loss, epoch.validation_mse) for epoch in result.history]])
     for name, result in dict(alone=alone, shared=shared).items()
 })
 """

@@ -88,7 +88,7 @@ def test_compiling_gives_way_where_only_it_would_not_fit(memory, monkeypatch, bl
     def trainer(model, fast, xla):
         raise Chosen(f"xla={xla}")
 
-    monkeypatch.setattr(scae.training, "Trainer", trainer)
+    monkeypatch.setattr(scae.planning, "Trainer", trainer)
     for mebibytes, xla in ((1000, True), (130, False)):
         memory(mebibytes)
         with pytest.raises(Chosen, match=f"xla={xla}"):

@@ -12,6 +12,7 @@ from sklearn.decomposition import PCA
 
 import scae
 from scae import feed
+from scae.fast import Network
 
 SMALL = {"filters": (3, 8), "kernel_size": 3, "batch_size": 20}
 STOCK = {**SMALL, "recipe": "paper", "fast": False}
@@ -67,19 +68,20 @@ def test_a_state_from_release_0_1_goes_on_with_the_activations_that_it_was_train
     assert result.autoencoder.get_layer("decoder_2").activation is keras.activations.linear
     arrays = states[2].to_arrays()
     progress = json.loads(str(arrays["progress"]))
-    arrays["progress"] = np.array(json.dumps({name: progress[name] for name in ("history", "stage_ends")}))
+    arrays["progress"] = np.array(json.dumps({"history": progress["history"], "stage_ends": [2, 5]}))
     later, state = [], scae.State.from_arrays(arrays)
     resumed = scae.train(blobs, strategy="pairwise", epochs=(2, 3), state=state, on_epoch=later.append, **SMALL)
     assert resumed.autoencoder.get_layer("decoder_2").activation is keras.activations.silu
     assert [each.built_for for each in later] == ["end-to-end"] * 2
 
 
-def test_cached_features_change_nothing(blobs):
-    cached = []
-    spy = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: cached.append(spy.model.network.cached_shape))
+def test_cached_features_change_nothing(blobs, monkeypatch):
+    given, logits = [], Network._logits
+    monkeypatch.setattr(Network, "_logits", lambda *inputs: given.append(inputs[2]) or logits(*inputs))
     settings = {**STOCK, "strategy": "pairwise", "epochs": (1, 2)}
-    ours, stock = scae.train(blobs, **{**settings, "fast": True}, callbacks=[spy]), scae.train(blobs, **settings)
-    assert cached == [None, (7, 7, 3), (7, 7, 3)]
+    ours, stock = scae.train(blobs, **{**settings, "fast": True}), scae.train(blobs, **settings)
+    assert given[0] is None
+    assert given[-1].shape[1:] == (7, 7, 3)
     for actual, expected in zip(ours.autoencoder.get_weights(), stock.autoencoder.get_weights(), strict=True):
         np.testing.assert_allclose(actual, expected, atol=1e-5)
 

@@ -1,6 +1,7 @@
 """One stage's network on the fast path: its outputs, and its loss and gradients in one function."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import keras
@@ -9,19 +10,25 @@ from keras import activations, losses
 
 from rcae_tf.images import as_pixels
 
-from . import fast, matrix_kernels, native_kernels
+from ..pairs import Pair, decoders, encoders
+from . import matrix_kernels, native_kernels
 from .matrix_kernels import Differentiable
-from .pairs import Pair, decoders, encoders
+from .translation import ELEMENTWISE, Operation, run, translate
 
 # Parts of a batch run side by side, and this many small images keep their patches in a core's own cache.
 PART_SIZE = 32
 
 
-class FastNetwork:
+def forward(chain: Sequence[keras.Layer]) -> Operation | None:
+    """Return the function of float32 tensors (B, H, W, C) that equals the layers, or None if any is not recognised."""
+    operations = translate(chain, native_kernels)
+    return partial(run, operations) if operations else None
+
+
+class Network:
     """The network made of some pairs, of which the first `frozen` do not train.
 
-    Its functions take `images` (B, H, W, C) and `features` (B, n). Once `cached_shape` is set, the features are the
-    frozen encoders' flattened outputs of that shape; until then they are ignored.
+    Its functions take `images` (B, H, W, C) and `features`: the frozen encoders' output (B, h, w, K), or None.
 
     Args:
         xla: compile the matrix kernels, which takes seconds and is then fastest, rather than run the native ones.
@@ -29,12 +36,15 @@ class FastNetwork:
 
     def __init__(self, pairs: list[Pair], frozen: int, xla: bool) -> None:
         self._xla, self._kernels = xla, matrix_kernels if xla else native_kernels
-        self._frozen = fast.translate(encoders(pairs[:frozen]), self._kernels) or []
-        self._rest = fast.translate(encoders(pairs[frozen:]) + decoders(pairs), self._kernels) or []
-        self._activation = self._rest.pop() if self._rest[-1] in fast.ELEMENTWISE else activations.linear
-        self.cached_shape: tuple[int, ...] | None = None
+        self._frozen = translate(encoders(pairs[:frozen]), self._kernels) or []
+        self._rest = translate(encoders(pairs[frozen:]) + decoders(pairs), self._kernels) or []
+        self._activation = self._rest.pop() if self._rest[-1] in ELEMENTWISE else activations.linear
         self.compiled = tf.function(jit_compile=True, autograph=False) if xla else lambda function: function
         self.outputs = self.compiled(self._outputs)
+
+    @staticmethod
+    def supports(pairs: list[Pair]) -> bool:
+        return bool(pairs) and all(forward(pair.encoder) and forward(pair.decoder) for pair in pairs)
 
     def gradient_function(self, loss: Any, weights: list[keras.Variable]) -> Callable[..., Any] | None:
         """Return (images, targets, features) -> (loss, gradients), or None for a loss that is not known here."""
@@ -75,9 +85,8 @@ class FastNetwork:
         return self._kernels.arrange(self._activation(self._logits(self._pixels(images), features)))
 
     def _logits(self, pixels: tf.Tensor, features: tf.Tensor | None) -> tf.Tensor:
-        if self.cached_shape:
-            return fast.run(self._rest, self._kernels.arrange(tf.reshape(features, (-1, *self.cached_shape))))
-        return fast.run(self._rest, fast.run(self._frozen, pixels))
+        codes = run(self._frozen, pixels) if features is None else self._kernels.arrange(features)
+        return run(self._rest, codes)
 
     def _squared_error(self, targets: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
         return tf.square(self._activation(logits) - targets)

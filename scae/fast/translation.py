@@ -1,4 +1,4 @@
-"""The fast path: recognises runs of stock layers, and computes the same function with faster kernels."""
+"""Recognises runs of stock layers, and translates them into faster operations."""
 
 from collections.abc import Callable, Sequence
 from functools import partial

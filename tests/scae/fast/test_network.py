@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from keras import layers
 
 import scae
-from scae import training
-from scae.fast_network import FastNetwork
+from scae import planning
+from scae.fast import Network
 from scae.inference import chain_predictor
 from scae.pairs import encoders, find_pairs, in_order
 
@@ -35,10 +35,9 @@ def assert_same_gradients(model, images, loss, stage=None):
         expected = tf.reduce_mean(keras.losses.get(loss)(targets, outputs))
     expected_gradients = tape.gradient(expected, weights)
     for xla in True, False:
-        network, features = FastNetwork(pairs, frozen=(stage or 1) - 1, xla=xla), None
+        network, features = Network(pairs, frozen=(stage or 1) - 1, xla=xla), None
         if stage:
-            maps = chain_predictor(encoders(pairs[:-1]), images.shape[1:])(images)
-            features, network.cached_shape = maps.reshape(len(maps), -1), maps.shape[1:]
+            features = chain_predictor(encoders(pairs[:-1]), images.shape[1:])(images)
         value, gradients = network.gradient_function(loss, weights)(images, None, features)
         assert_close(value, expected)
         for actual, wanted in zip(gradients, expected_gradients, strict=True):
@@ -100,13 +99,13 @@ def test_other_layers_run_stock(layer):
 )
 def test_other_losses_are_not_fused(loss):
     model = scae.build((8, 8, 1), (2,))
-    assert FastNetwork(find_pairs(model), 0, True).gradient_function(loss, model.weights) is None
+    assert Network(find_pairs(model), 0, True).gradient_function(loss, model.weights) is None
 
 
 @pytest.mark.parametrize("loss", ["binary_crossentropy", lambda true, predicted: keras.ops.abs(true - predicted) ** 3])
 @pytest.mark.parametrize("threshold", [0, 10**9], ids=["compiled", "native"])
 def test_training_equals_stock_fit(blobs, loss, threshold, monkeypatch):
-    monkeypatch.setattr(training, "WORTH_COMPILING", threshold)
+    monkeypatch.setattr(planning, "WORTH_COMPILING", threshold)
     ours, stock = (scae.build((16, 16, 1), (3, 8), 3) for _ in range(2))
     optimizer = keras.optimizers.SGD(0.5, loss_scale_factor=8)
     result = scae.train(blobs, model=ours, loss=loss, optimizer=optimizer, batch_size=96, epochs=3)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import scae
-from scae.freezing import stage_lengths
+from scae.schedule import stage_lengths
 
 
 class Watcher(keras.callbacks.Callback):

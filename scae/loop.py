@@ -29,7 +29,9 @@ class Loop:
             self._traced_step(next(batches))
             return self._model.get_metrics_result()
         first = 0 if self._is_traced else self._first_step(batches)
-        taken, logs = self._traced_steps(batches, tf.constant(self._model.steps_per_execution - first))
+        # Asked to stop before an epoch's first batch, Keras still takes that one.
+        most = 1 if self._model.stop_training else self._model.steps_per_execution
+        taken, logs = self._traced_steps(batches, tf.constant(most - first))
         if first + int(taken) == 0:
             raise StopIteration
         return logs

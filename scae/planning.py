@@ -13,9 +13,10 @@ import tensorflow as tf
 from rcae_tf import Images, InputError
 from rcae_tf.limits import Remedy, available_memory, check_count, require_memory, tensor_memory
 
+from .fast import Network
 from .footprint import Footprint
 from .losses import check_loss
-from .pairs import encoders, find_layers
+from .pairs import encoders, find_layers, find_pairs
 from .recipes import check_strategy, default_epochs, find_recipe
 from .schedule import Schedule, Stage, pairwise_schedule
 from .trainer import Trainer
@@ -70,18 +71,13 @@ class Settings:
 
 
 def plan_trainer(model: keras.Model, images: Images, settings: Settings) -> Trainer:
-    """Return a trainer that compiles if that pays, or refuse a model that does not suit the images or the memory."""
-    _check_model(model, images.shape)
+    """Return a trainer that compiles if that pays and the memory allows."""
     height, width, channels = images.shape
     work = settings.total_epochs * images.count * (height * width / channels + STEP_COST / settings.batch_size)
     needed = partial(training_bytes, Footprint.of(find_layers(model) or [model], images.shape))
     # The compiled path takes several times the memory for the same result, so it gives way where memory is short.
     xla = work >= WORTH_COMPILING and needed(settings.batch_size, settings.fast, xla=True) <= tensor_memory()
-    trainer = Trainer(model, fast=settings.fast, xla=xla)
-    remedy = Remedy("a batch size of at most {0}", settings.batch_size, partial(needed, fast=trainer.fast))
-    subject = f"batches of {settings.batch_size} images in this model"
-    require_memory(subject, needed(settings.batch_size, trainer.fast), [remedy], tensor_memory())
-    return trainer
+    return Trainer(model, fast=settings.fast, xla=xla)
 
 
 def plan_schedule(pairs: int, images: Images, settings: Settings) -> Schedule:
@@ -116,9 +112,15 @@ def training_bytes(footprint: Footprint, batch_size: int, fast: bool, xla: bool 
     return footprint.training_bytes(own_images, fast, xla)
 
 
-def _check_model(model: keras.Model, shape: Sequence[int]) -> None:
+def check_model(model: keras.Model, shape: Sequence[int], settings: Settings) -> None:
+    """Refuse a caller's model that does not suit images of this shape (H, W, C), or the memory."""
     for verb, model_shape in (("takes", model.input_shape), ("returns", model.output_shape)):
         if not tf.TensorShape(model_shape[1:]).is_compatible_with(shape):
             raise InputError(f"the model {verb} images shaped {model_shape[1:]}, but the images are shaped {shape}")
     if not model.trainable_weights:
         raise InputError("the model has no trainable weights")
+    fast = settings.fast and Network.supports(find_pairs(model))
+    needed = partial(training_bytes, Footprint.of(find_layers(model) or [model], shape), fast=fast)
+    remedy = Remedy("a batch size of at most {0}", settings.batch_size, needed)
+    subject = f"batches of {settings.batch_size} images in this model"
+    require_memory(subject, needed(settings.batch_size), [remedy], tensor_memory())

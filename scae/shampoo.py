@@ -1,6 +1,7 @@
 """The tuned recipe's optimizer."""
 
 import math
+from functools import partial
 from typing import Any
 
 import keras
@@ -56,9 +57,10 @@ class Shampoo(keras.optimizers.Optimizer):
 
     def update_step(self, gradient: tf.Tensor, variable: keras.Variable, learning_rate: tf.Tensor) -> None:
         index = variable_index(self, variable)
-        rate = learning_rate * self._share_of_peak()
+        # TensorFlow would regroup plain products, and training amplifies such rounding into other weights.
+        ramped = partial(tf.math.multiply_no_nan, y=self._share_of_peak())
         if self._decays[index]:
-            self.assign_sub(variable, variable * self.kernel_decay * rate)
+            self.assign_sub(variable, variable * ramped(self.kernel_decay * learning_rate))
         momentum = _average(self._momenta[index], gradient, MOMENTUM)
         if sides := _factor_sides(tuple(variable.shape)):
             gradient = tf.reshape(gradient, sides)
@@ -74,7 +76,7 @@ class Shampoo(keras.optimizers.Optimizer):
             count = tf.cast(self.iterations + 1, tf.float32)
             square = _average(self._squares[index], gradient**2, MEMORY) / (1 - MEMORY**count)
             step = momentum / (1 - MOMENTUM**count) / (tf.sqrt(square) + 1e-9)
-        self.assign_sub(variable, rate * step)
+        self.assign_sub(variable, ramped(learning_rate) * step)
 
     def _share_of_peak(self) -> tf.Tensor | float:
         if self.steps is None:

@@ -101,7 +101,7 @@ class Stages(Callback):
         """Do what Keras does at the end of a `fit`, in its order."""
         self._swap_averages_out()
         # A stage that `initial_epoch` skipped has no average yet.
-        if int(self.model.optimizer.iterations):
+        if self.model.optimizer.iterations.numpy():
             self.model.optimizer.finalize_variable_values(self.model.trainable_weights)
         for monitor, _ in self._monitors:
             monitor.on_train_end()

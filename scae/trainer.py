@@ -7,6 +7,7 @@ import keras
 import tensorflow as tf
 from keras.optimizers import LossScaleOptimizer
 
+from rcae_tf import InputError
 from rcae_tf.images import as_pixels
 from rcae_tf.keras_defaults import keras_defaults
 
@@ -59,6 +60,7 @@ class Trainer(BuiltModel):
         self._pairs = lambda: pairs
         self.fast = fast and Network.supports(pairs)
         self._xla, self._stage = xla, Stage()
+        # For callbacks that watch the `val_mse` of `train`.
         self._directions = Directions([keras.metrics.MeanSquaredError("mse")])
         self.stages: Stages | None = None
         self.tracing_seconds = 0.0
@@ -78,6 +80,10 @@ class Trainer(BuiltModel):
         layers = self.pairs[self.stage - 1].layers if self.stage else [self.autoencoder]
         return [weight for layer in layers for weight in layer.trainable_weights]
 
+    @property
+    def metrics_names(self) -> list[str]:
+        return [metric.name for metric in self.metrics if metric is not self._directions]
+
     @with_defaults
     def fit(
         self,
@@ -93,6 +99,8 @@ class Trainer(BuiltModel):
         """
         listed = [] if callbacks is None else keras.tree.flatten(getattr(callbacks, "callbacks", callbacks))
         freezing = next((each for each in listed if isinstance(each, PairwiseFreezing)), None)
+        if schedule and freezing:
+            raise InputError('this fit has a schedule already; ask train for strategy="pairwise", not PairwiseFreezing')
         plan = (lambda: schedule) if schedule else freezing and freezing.schedule
         if plan is None or not self.compiled:
             return super().fit(*arguments, callbacks=callbacks, **keywords)

@@ -18,7 +18,7 @@ from .feed import Batching, Feed, shifts_are_typical
 from .listening import TRAIN_HOOKS, listens
 from .losses import loss_name
 from .pairs import decoders, encoders
-from .planning import Settings, plan_schedule, plan_trainer, training_bytes, with_caching
+from .planning import Settings, check_model, plan_schedule, plan_trainer, training_bytes, with_caching
 from .recipes import find_recipe
 from .recorder import Clock, Hooks, Recorder
 from .schedule import Schedule
@@ -95,7 +95,7 @@ def train(
             By default 10, and up to 100 for under 3,000 images.
         seed: decides the initial weights and the order of the images.
         validation: images on which `val_loss` and `val_mse` are measured after each epoch.
-        callbacks: ordinary Keras callbacks. Early stopping ends the current stage.
+        callbacks: ordinary Keras callbacks. Early stopping ends the current stage, and a stop in mid-epoch the run.
         model: an autoencoder to train in place, instead of a new one of `filters` and `kernel_size`.
         optimizer: each stage trains with a fresh copy of it. Giving one turns off the recipe's regularisation.
         fast: False runs stock layers and caches nothing.
@@ -123,6 +123,8 @@ def train(
         model = build(
             source.shape, filters, kernel_size, recipe=recipe, strategy=built_for, seed=seed, sample=fitted_to
         )
+    else:
+        check_model(model, source.shape, settings)
 
     shift = optimizer is None and source.count < find_recipe(recipe).shift_below and shifts_are_typical(sample())
     job = _Job.plan(model, source, settings, shift)

@@ -17,6 +17,9 @@ from .listening import TEST_HOOKS, listens
 from .pairs import in_order
 from .recorder import Clock
 
+# A function from B images (B, H, W, C) to their count, summed loss and summed mse; the best B; how many threads.
+type Scorer = tuple[Callable[[np.ndarray], np.ndarray], int, int]
+
 
 class Validation(keras.callbacks.Callback):
     """Adds `val_loss` and `val_mse` to each epoch's logs, off the clock, and calls the test hooks as `fit` does.
@@ -30,14 +33,19 @@ class Validation(keras.callbacks.Callback):
         self._images, self._batch_size, self._clock = images, batch_size, clock
         self._callbacks = keras.callbacks.CallbackList(list(callbacks))
         self._is_watched = listens(callbacks, TEST_HOOKS)
-        self._scorers: dict[int | None, tuple[Callable[[np.ndarray], np.ndarray], int, int]] = {}
+        self._scorers: dict[int | None, Scorer] = {}
+        self._latest: dict[str, float] = {}
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         with self._clock.paused():
             self._callbacks.on_test_begin()
             means = _means(sum(self._batch_totals()))
             self._callbacks.on_test_end(means)
-        logs.update({f"val_{name}": value for name, value in means.items()})
+        self._latest = {f"val_{name}": value for name, value in means.items()}
+        logs.update(self._latest)
+
+    def on_train_end(self, logs: Any = None) -> None:
+        logs.update(self._latest)
 
     def _batch_totals(self) -> Iterator[np.ndarray]:
         if self.model.stage not in self._scorers:
@@ -57,8 +65,7 @@ class Validation(keras.callbacks.Callback):
             if self.model.stop_evaluating:
                 return
 
-    def _scorer(self) -> tuple[Callable[[np.ndarray], np.ndarray], int, int]:
-        """A function from a batch (B, H, W, C) to its totals (B, B loss, B mse); the best B; and how many threads."""
+    def _scorer(self) -> Scorer:
         chain = in_order(self.model.pairs[: self.model.stage]) or [self.model.autoencoder]
         network = fast.forward(chain) or self.model
 

@@ -30,6 +30,7 @@ def memory(monkeypatch):
         *({"kernel_size": size} for size in (0, 10**400)),
         {"strategy": "pairwise", "epochs": (1, 1)},
         {"seed": -1},
+        {"callbacks": [scae.PairwiseFreezing()]},
         {"batch_size": 2.5},
         {"optimizer": "adamant"},
         {"recipe": "secret"},

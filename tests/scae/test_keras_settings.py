@@ -84,3 +84,15 @@ def test_a_backend_that_is_not_installed_is_refused():
 
     with pytest.raises(ImportError, match=r"torch.*KERAS_BACKEND=tensorflow"):
         runpy.run_path(rcae_tf.backend.__file__, {"__builtins__": vars(builtins) | {"__import__": without_torch}})
+
+
+def test_a_mixed_policy_is_honoured_by_the_scae_only(blobs):
+    with keras_defaults():
+        keras.config.set_dtype_policy("mixed_float16")
+        trained = scae.train(blobs[:16], filters=(2,), kernel_size=3, epochs=2, validation=blobs[:16])
+        solved = rcae_tf.train(blobs[:16], 2, 3)
+        assert keras.config.dtype_policy().name == "mixed_float16"
+    assert trained.autoencoder.get_layer("encoder_1").compute_dtype == "float16"
+    assert trained.history[1].validation_mse < trained.history[0].validation_mse
+    assert scae.predict(trained.autoencoder, blobs).dtype == "float32"
+    assert {layer.compute_dtype for layer in solved.autoencoder.layers} == {"float32"}

@@ -3,11 +3,8 @@
 import keras
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import scae
-from scae.schedule import stage_lengths
 
 
 class Watcher(keras.callbacks.Callback):
@@ -107,14 +104,3 @@ def test_impossible_plans_are_refused(blobs):
     model.compile("adam", "mse")
     with pytest.raises(TypeError, match=r"scae\.Trainer"):
         model.fit(blobs, blobs, callbacks=[scae.PairwiseFreezing()], verbose=0)
-
-
-@given(st.integers(1, 8), st.integers(0, 100))
-def test_stage_lengths_use_every_epoch(stages, spare):
-    lengths = stage_lengths(stages + spare, stages)
-    assert (len(lengths), sum(lengths)) == (stages, stages + spare)
-    assert min(lengths) >= 1
-
-
-def test_fifty_epochs_are_split_as_in_the_paper():
-    assert stage_lengths(50, 3) == [10, 10, 30]

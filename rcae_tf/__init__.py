@@ -1,7 +1,7 @@
 """The random-encoder contractive autoencoder of Oveneke et al. (arXiv:1611.09232), solved without gradient descent."""
 
 from . import backend  # noqa: F401 (first, so that it meets a wrong backend before anything else imports Keras)
-from .errors import InputError
+from .errors import InputValueError
 from .evaluation import predictor, relative_errors
 from .features import untrained
 from .images import Images
@@ -13,7 +13,7 @@ from .training import SOLVERS, Result, gather, train
 __all__ = [
     "SOLVERS",
     "Images",
-    "InputError",
+    "InputValueError",
     "Result",
     "Solution",
     "Statistics",

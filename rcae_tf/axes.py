@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from . import datasets
-from .errors import InputError
+from .errors import InputValueError
 
 type Shape = tuple[int | None, ...]
 
@@ -22,14 +22,14 @@ def fits(shape: Shape, expected: Shape | None) -> bool:
 def check_axes(shape: tuple[int, ...], expected: Shape | None, name: str) -> None:
     """Refuse an array that is plainly not (N, H, W) or (N, H, W, C). Images of the `expected` (H, W, C) pass."""
     if len(shape) not in (3, 4):
-        raise InputError(f"{name} must be shaped (N, H, W) or (N, H, W, C); got {shape}")
+        raise InputValueError(f"{name} must be shaped (N, H, W) or (N, H, W, C); got {shape}")
     if len(shape) == 3 and _is_one_picture(*shape) and (*shape[1:], 1) != expected:
-        raise InputError(
+        raise InputValueError(
             f"{name} shaped {shape} look like one image (H, W, C), not a set (N, H, W); pass images[None] for one "
             "image, or images[..., None] for a set of thin grey strips"
         )
     if len(shape) == 4 and _has_channels_first(*shape[1:]) and not fits(shape[1:], expected):
-        raise InputError(
+        raise InputValueError(
             f"{name} must have their channels last, but each is shaped {shape[1:]}; pass np.moveaxis(images, 1, -1), "
             f"or rcae_tf.Images(images, shape={shape[1:]}) if they are strips of {shape[3]} channels"
         )
@@ -46,7 +46,7 @@ def holds_batches(dataset: tf.data.Dataset, expected: Shape | None, name: str) -
     if datasets.was_batched(dataset) or (first is None and second is not None):
         return True
     if _may_be_grey_batch(dataset) and not fits(shape, expected):
-        raise InputError(
+        raise InputValueError(
             f"each element of the dataset of {name} is shaped {shape}, which may be a batch of grey images or one "
             "image of many channels; pass dataset.unbatch() for the first, or dataset.batch(1) for the second"
         )

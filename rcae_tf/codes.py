@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from .axes import Shape, fits
-from .errors import InputError
+from .errors import InputValueError
 from .images import Images
 from .limits import check_shape
 
@@ -29,19 +29,19 @@ class Codes(Images):
 
     def _checked(self, codes: np.ndarray) -> np.ndarray:
         if codes.size == 0:
-            raise InputError(f"there are no codes: the array's shape is {codes.shape}")
+            raise InputValueError(f"there are no codes: the array's shape is {codes.shape}")
         if codes.dtype.kind not in "biuf":
-            raise InputError(f"codes must be real numbers; got {codes.dtype}")
+            raise InputValueError(f"codes must be real numbers; got {codes.dtype}")
         lowest, highest, largest = float(codes.min()), float(codes.max()), float(np.finfo("float32").max)
         if not -largest <= lowest <= highest <= largest:
-            raise InputError(f"codes must be finite in float32; these span [{lowest:g}, {highest:g}]")
+            raise InputValueError(f"codes must be finite in float32; these span [{lowest:g}, {highest:g}]")
         row_length = tf.TensorShape(self._code_shape).num_elements()
         if codes.shape[1:] == (row_length,):
             return codes.reshape(-1, *self._code_shape)
         if not fits(codes.shape[1:], self._code_shape):
             sides = ", ".join("any" if side is None else str(side) for side in self._code_shape)
             rows = f" or (N, {row_length})" if row_length else ", since flat rows do not tell it the maps' sides"
-            raise InputError(f"the decoder takes codes shaped (N, {sides}){rows}; got {codes.shape}")
+            raise InputValueError(f"the decoder takes codes shaped (N, {sides}){rows}; got {codes.shape}")
         return codes
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from .errors import InputError
+from .errors import InputValueError
 
 # These run functions that return datasets, which cannot be looked into. `from_generator` is one of them.
 OPAQUE_STEPS = {"FlatMap", "Interleave", "ParallelInterleave"}
@@ -15,7 +15,7 @@ def without_labels(dataset: tf.data.Dataset) -> tf.data.Dataset:
     """Return the dataset of each tuple's first member, or of each dictionary's "image"."""
     spec = _image_of(dataset.element_spec)
     if not isinstance(spec, tf.TensorSpec):
-        raise InputError(f"a dataset's images must be dense tensors; got {spec}")
+        raise InputValueError(f"a dataset's images must be dense tensors; got {spec}")
     if spec is dataset.element_spec:
         return dataset
     # AutoGraph has nothing to convert here, and its rewriting raises deprecation warnings.
@@ -60,7 +60,7 @@ def _image_of(element: Any) -> Any:
     if not isinstance(element, dict):
         return element
     if "image" not in element:
-        raise InputError(f'a dataset of dictionaries must have the key "image"; got {list(element)}')
+        raise InputValueError(f'a dataset of dictionaries must have the key "image"; got {list(element)}')
     return element["image"]
 
 

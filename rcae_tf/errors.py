@@ -1,5 +1,5 @@
 """The exception for a caller's mistake."""
 
 
-class InputError(ValueError):
+class InputValueError(ValueError):
     """Images, codes or settings that cannot be used. The message says why, and is fit to show to a user."""

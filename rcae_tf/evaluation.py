@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from .codes import model_inputs
 from .encoder import encode
-from .errors import InputError
+from .errors import InputValueError
 from .images import Images
 from .keras_defaults import keras_defaults
 from .limits import check_shape, images_at_once
@@ -57,7 +57,9 @@ def predictor(model: keras.Model) -> Callable[[Any], np.ndarray]:
 
 def _output_shape(model: keras.Model, shape: tuple[int, ...]) -> tuple[int, ...]:
     """The shape of the output for one input (H, W, C), which a model of any size may find too small."""
-    refusal = InputError(f"inputs of {shape[0]} x {shape[1]} are too small for the kernels of the {model.name} model")
+    refusal = InputValueError(
+        f"inputs of {shape[0]} x {shape[1]} are too small for the kernels of the {model.name} model"
+    )
     try:
         output_shape = tuple(model.compute_output_shape((1, *shape))[1:])
     except ValueError as error:
@@ -87,7 +89,7 @@ def relative_errors(solutions: Sequence[Solution], images: Any, cropped: bool = 
     """
     encoder = solutions[0].encoder
     if not all(encoder.equals(solution.encoder) for solution in solutions):
-        raise InputError("the solutions must share one encoder")
+        raise InputValueError("the solutions must share one encoder")
     checked = Images.of(images, encoder.input_shape)
     check_shape(checked.shape, encoder.input_shape)
     decode = _spatial_decoder(solutions) if cropped or encoder.pads else _spectral_decoder(solutions)

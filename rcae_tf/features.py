@@ -6,7 +6,7 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from .errors import InputError
+from .errors import InputValueError
 from .keras_defaults import keras_defaults
 from .solution import Solution
 from .stock import convolution, with_weights
@@ -65,7 +65,7 @@ def untrained(features: keras.Model, seed: int = 0) -> keras.Model:
     control.set_weights(features.get_weights())
     learned = [layer for layer in control.layers if layer.name.startswith(LEARNED)]
     if not learned:
-        raise InputError(f"the model {features.name!r} is not an RCAE's features model: it has no learned filters")
+        raise InputValueError(f"the model {features.name!r} is not an RCAE's features model: it has no learned filters")
     generator = np.random.default_rng(seed)
     for layer in learned:
         kernel = layer.kernel.numpy()

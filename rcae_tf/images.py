@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from . import datasets
 from .axes import Shape, check_axes, holds_batches
-from .errors import InputError
+from .errors import InputValueError
 
 FULL_SCALE = {"uint8": 255, "uint16": 65535}
 CHUNK_VALUES = 2**22
@@ -104,11 +104,13 @@ class Images:
         try:
             return np.asarray(images)
         except ValueError as error:
-            raise InputError(f"the {self._name} must share one shape") from error
+            raise InputValueError(f"the {self._name} must share one shape") from error
 
     def _singly(self, dataset: tf.data.Dataset) -> tf.data.Dataset:
         if datasets.is_endless(dataset):
-            raise InputError(f"the dataset of {self._name} never ends; leave out its repeat(), or end it with take(n)")
+            raise InputValueError(
+                f"the dataset of {self._name} never ends; leave out its repeat(), or end it with take(n)"
+            )
         dataset = datasets.without_labels(dataset)
         return dataset.unbatch() if self._holds_batches(dataset) else dataset
 
@@ -126,27 +128,27 @@ class Images:
             count += len(chunk)
             shapes.add(chunk.shape[1:])
             if len(shapes) > 1:
-                raise InputError(f"the {self._name} must share one shape; got {sorted(shapes)} among them")
+                raise InputValueError(f"the {self._name} must share one shape; got {sorted(shapes)} among them")
             if not finite and (count > MOST_UNCOUNTED_IMAGES or count * chunk[0].size > MOST_UNCOUNTED_VALUES):
-                raise InputError(
+                raise InputValueError(
                     f"the dataset has given {count:,} {self._name} and may never end; pass dataset.take(n), which "
                     "reads at most n elements, however large n is"
                 )
         if count == 0:
-            raise InputError(f"there are no {self._name}: the dataset is empty")
+            raise InputValueError(f"there are no {self._name}: the dataset is empty")
         return count, chunk
 
     def _checked(self, images: np.ndarray) -> np.ndarray:
-        """Return an array as (N, H, W, C), without copying it, or raise an InputError that names its fault."""
+        """Return an array as (N, H, W, C), without copying it, or raise an InputValueError that names its fault."""
         check_axes(images.shape, self._expected, self._name)
         if images.size == 0:
-            raise InputError(f"there are no {self._name}: the array's shape is {images.shape}")
+            raise InputValueError(f"there are no {self._name}: the array's shape is {images.shape}")
         if images.dtype.kind == "f":
             lowest, highest = images.min(), images.max()
             if np.isnan(highest):
-                raise InputError(f"the {self._name} contain NaN")
+                raise InputValueError(f"the {self._name} contain NaN")
             if lowest < 0 or highest > 1:
-                raise InputError(f"float {self._name} must lie in [0, 1]; these span [{lowest:g}, {highest:g}]")
+                raise InputValueError(f"float {self._name} must lie in [0, 1]; these span [{lowest:g}, {highest:g}]")
         elif images.dtype.name not in FULL_SCALE:
-            raise InputError(f"{self._name} must be uint8, uint16, or float in [0, 1]; got {images.dtype}")
+            raise InputValueError(f"{self._name} must be uint8, uint16, or float in [0, 1]; got {images.dtype}")
         return images if images.ndim == 4 else images[..., None]

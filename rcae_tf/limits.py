@@ -11,7 +11,7 @@ import psutil
 import tensorflow as tf
 
 from . import cgroups
-from .errors import InputError
+from .errors import InputValueError
 
 # TensorFlow holds sizes in 32 bits.
 LARGEST_COUNT = 2**31 - 1
@@ -27,28 +27,30 @@ class Remedy(NamedTuple):
 
 def check_contraction(contraction: Any) -> float:
     if not isinstance(contraction, Real) or not 0 <= float(contraction) < math.inf:
-        raise InputError(f"contraction must be a finite number, 0 or more; got {contraction!r}")
+        raise InputValueError(f"contraction must be a finite number, 0 or more; got {contraction!r}")
     return float(contraction)
 
 
 def check_count(value: Any, name: str, least: int = 1, most: float = LARGEST_COUNT) -> int:
     if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number, {least} or more; got {value!r}")
+        raise InputValueError(f"{name} must be a whole number, {least} or more; got {value!r}")
     if int(value) > most:
-        raise InputError(f"{name} must be at most {most:,}; got {value}")
+        raise InputValueError(f"{name} must be at most {most:,}; got {value}")
     return int(value)
 
 
 def check_shape(shape: tuple[int, ...], expected: tuple[int | None, ...]) -> None:
     if any(side not in (None, got) for side, got in zip(expected, shape, strict=True)):
         wanted = ", ".join("any" if side is None else str(side) for side in expected)
-        raise InputError(f"the model takes images shaped ({wanted}), like those that it was trained on; got {shape}")
+        raise InputValueError(
+            f"the model takes images shaped ({wanted}), like those that it was trained on; got {shape}"
+        )
 
 
 def check_kernel(shape: tuple[int, ...], kernel_size: int, subject: str) -> None:
     if kernel_size > (side := min(shape[:2])):
         remedy = f"a kernel size of at most {side} would fit" if side > 0 else "fewer layers would fit"
-        raise InputError(
+        raise InputValueError(
             f"a {kernel_size} x {kernel_size} kernel is larger than the {shape[0]} x {shape[1]} {subject}; {remedy}"
         )
 

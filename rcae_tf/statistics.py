@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from .encoder import Encoder
-from .errors import InputError
+from .errors import InputValueError
 from .images import Images
 from .keras_defaults import keras_defaults
 from .limits import check_contraction, check_count, check_shape
@@ -62,7 +62,7 @@ class Statistics(ABC):
     def merge(self, other: Statistics) -> Self:
         """Add the images that `other` has seen."""
         if type(other) is not type(self) or not self.encoder.equals(other.encoder):
-            raise InputError(
+            raise InputValueError(
                 "only statistics with the same solver, encoder and whitening can be merged; start one from the "
                 "other's empty()"
             )
@@ -74,7 +74,7 @@ class Statistics(ABC):
         contraction = self.default_contraction if contraction is None else check_contraction(contraction)
         cycles = self.default_cycles if cycles is None else check_count(cycles, "cycles")
         if self.count == 0:
-            raise InputError("there are no images in these statistics")
+            raise InputValueError("there are no images in these statistics")
         with full_float32(), np.errstate(over="ignore", invalid="ignore"):
             filters = self._solve(contraction, cycles).astype(np.float32)
         if not np.isfinite(filters).all():

@@ -12,7 +12,7 @@ import numpy as np
 from . import features as inference
 from .coordinate import CoordinateStatistics
 from .encoder import FILTER_DEVIATION, PIXEL_FILTER_NORM, draw
-from .errors import InputError
+from .errors import InputValueError
 from .exact import ExactStatistics
 from .images import Images
 from .keras_defaults import keras_defaults
@@ -86,21 +86,22 @@ def train(
         on_progress: called with the share of the work that is done.
 
     Raises:
-        InputError: for bad images or settings, and MemoryError for a problem too large; both before the work starts.
+        InputValueError: for bad images or settings, before the work starts.
+        MemoryError: for a problem too large, likewise.
     """
     layer_filters = [check_count(count, "filters") for count in np.atleast_1d(filters).tolist() or [filters]]
     plan = _Plan(solver, kernel_size, seed, whiten, encoder, memory_limit)
     if contraction not in (None, "auto"):
         check_contraction(contraction)
     elif contraction == "auto" and (solver != "exact" or plan.whitens or encoder != "gaussian"):
-        raise InputError(
+        raise InputValueError(
             'contraction "auto" is a noise variance, so it needs the exact solver without whitening, and the '
             "Gaussian encoder"
         )
     if cycles is not None:
         cycles = check_count(cycles, "cycles")
         if solver == "exact":
-            raise InputError("the exact solver has no cycles; they belong to the paper and coordinate solvers")
+            raise InputValueError("the exact solver has no cycles; they belong to the paper and coordinate solvers")
     checked = Images.of(images)
     pool = None if pool is None else check_count(pool, "pool")
     plan.check(checked.shape, layer_filters, rectify, pool)
@@ -173,7 +174,7 @@ class _Plan:
     def __post_init__(self) -> None:
         for name, value, choices in (("solver", self.solver, SOLVERS), ("encoder", self.encoder, ENCODERS)):
             if value not in choices:
-                raise InputError(f"{name} must be one of {', '.join(choices)}; got {value!r}")
+                raise InputValueError(f"{name} must be one of {', '.join(choices)}; got {value!r}")
         check_count(self.kernel_size, "kernel_size")
         check_count(self.seed, "seed", least=0, most=math.inf)
 
@@ -190,7 +191,9 @@ class _Plan:
             check_memory(SOLVERS[self.solver].bytes_needed, shape, count, self.kernel_size, self.memory_limit)
             shape = (*(side - self.kernel_size + 1 for side in shape[:2]), 2 * count if rectify else count)
         if pool and pool > min(shape[:2]):
-            raise InputError(f"pool must be at most {min(shape[:2])}, the side of the last feature maps; got {pool}")
+            raise InputValueError(
+                f"pool must be at most {min(shape[:2])}, the side of the last feature maps; got {pool}"
+            )
 
     def start(self, signals: Signals, filters: int, depth: int) -> Statistics:
         """Fit a layer's preparation, draw its encoder, and return its empty statistics."""

@@ -1,7 +1,7 @@
 """A LeNet-style stacked convolutional autoencoder, trained pair by pair or end to end."""
 
 # First, so that a wrong Keras backend is named before anything else imports Keras.
-from rcae_tf import InputError
+from rcae_tf import InputValueError
 
 from .architecture import build, default_filters, untrained
 from .freezing import PairwiseFreezing
@@ -14,7 +14,7 @@ from .training import DEFAULT_STRATEGY, Result, train
 __all__ = [
     "DEFAULT_STRATEGY",
     "Epoch",
-    "InputError",
+    "InputValueError",
     "PairwiseFreezing",
     "Result",
     "State",

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 from keras import layers
 
-from rcae_tf import InputError
+from rcae_tf import InputValueError
 from rcae_tf.keras_defaults import keras_defaults
 from rcae_tf.limits import Remedy, check_count, require_memory, tensor_memory
 
@@ -48,7 +48,7 @@ def build(
         sample: images (N, height, width, channels) in [0, 1], to which the tuned recipe fits the initial weights.
     """
     if len(input_shape) not in (2, 3) or min(input_shape) < 1:
-        raise InputError(f"input_shape must be (height, width, channels), all positive; got {tuple(input_shape)}")
+        raise InputValueError(f"input_shape must be (height, width, channels), all positive; got {tuple(input_shape)}")
     shape = (*map(int, input_shape), 1)[:3]
     check_size(shape, filters, kernel_size, lambda footprint, _: footprint.building_bytes())
     check_strategy(strategy)
@@ -77,7 +77,7 @@ def check_size(
 ) -> None:
     """Refuse a stack that makes no sense, or whose `cost(footprint, batch_size)` in bytes does not fit in memory."""
     if np.ndim(filters) != 1 or not 1 <= len(filters) <= MOST_PAIRS:
-        raise InputError(f"filters must be one number for each of 1 to {MOST_PAIRS} pairs; got {filters}")
+        raise InputValueError(f"filters must be one number for each of 1 to {MOST_PAIRS} pairs; got {filters}")
     filters = [check_count(count, "filters") for count in filters]
     kernel_size = check_count(kernel_size, "kernel_size")
 

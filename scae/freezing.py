@@ -5,7 +5,7 @@ from typing import Any
 
 import keras
 
-from rcae_tf import InputError
+from rcae_tf import InputValueError
 
 from .schedule import Schedule, pairwise_schedule
 
@@ -33,10 +33,10 @@ class PairwiseFreezing(keras.callbacks.Callback):
         """Return the schedule for the `fit` that has begun."""
         stages, total, steps = len(self.model.pairs), int(self.params["epochs"]), self.params["steps"]
         if self.epochs and sum(self.epochs) > total:
-            raise InputError(f"the stages need {sum(self.epochs)} epochs, but fit was given {total}")
+            raise InputValueError(f"the stages need {sum(self.epochs)} epochs, but fit was given {total}")
         can_split = steps and total * steps >= stages and self.model.steps_per_execution == 1
         if not self.epochs and total < stages and not can_split:
-            raise InputError(
+            raise InputValueError(
                 f"{total} epochs can be split among {stages} stages only by steps, which needs at least "
                 f"{stages} steps, data of known length and steps_per_execution=1; give more epochs"
             )

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from rcae_tf import InputError
+from rcae_tf import InputValueError
 
 ADVICE = "use one that compares pixels, such as mse, mae or binary_crossentropy"
 
@@ -16,7 +16,9 @@ def check_loss(loss: Any, channels: int) -> None:
     try:
         function = keras.losses.get(loss)
     except (TypeError, ValueError) as error:
-        raise InputError(f"loss must be a Keras loss, such as mse, mae or binary_crossentropy; got {loss!r}") from error
+        raise InputValueError(
+            f"loss must be a Keras loss, such as mse, mae or binary_crossentropy; got {loss!r}"
+        ) from error
     if not _is_stock(function):
         return
     name = loss_name(loss)
@@ -24,10 +26,10 @@ def check_loss(loss: Any, channels: int) -> None:
         first, second = _trial_values(function, channels)
     # Losses for labels and sequences fail on images in as many ways as there are such losses.
     except Exception as error:
-        raise InputError(f"the loss {name} cannot be computed on images; {ADVICE}") from error
+        raise InputValueError(f"the loss {name} cannot be computed on images; {ADVICE}") from error
     if np.allclose(first, second, atol=1e-6):
         where = "one channel" if channels == 1 else "these images"
-        raise InputError(f"the loss {name} is the same for every output on {where}; {ADVICE}")
+        raise InputValueError(f"the loss {name} is the same for every output on {where}; {ADVICE}")
 
 
 def loss_name(loss: Any) -> str:

@@ -10,7 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from rcae_tf import Images, InputError
+from rcae_tf import Images, InputValueError
 from rcae_tf.limits import Remedy, available_memory, check_count, require_memory, tensor_memory
 
 from .fast import Network
@@ -66,7 +66,7 @@ class Settings:
             optimizer = keras.optimizers.get(self.optimizer)
         except ValueError as error:
             message = f"optimizer must be a Keras optimizer, such as adam or sgd; got {self.optimizer!r}"
-            raise InputError(message) from error
+            raise InputValueError(message) from error
         return replace(self, loss=loss, epochs=epochs, batch_size=batch_size, optimizer=optimizer)
 
 
@@ -116,9 +116,11 @@ def check_model(model: keras.Model, shape: Sequence[int], settings: Settings) ->
     """Refuse a caller's model that does not suit images of this shape (H, W, C), or the memory."""
     for verb, model_shape in (("takes", model.input_shape), ("returns", model.output_shape)):
         if not tf.TensorShape(model_shape[1:]).is_compatible_with(shape):
-            raise InputError(f"the model {verb} images shaped {model_shape[1:]}, but the images are shaped {shape}")
+            raise InputValueError(
+                f"the model {verb} images shaped {model_shape[1:]}, but the images are shaped {shape}"
+            )
     if not model.trainable_weights:
-        raise InputError("the model has no trainable weights")
+        raise InputValueError("the model has no trainable weights")
     fast = settings.fast and Network.supports(find_pairs(model))
     needed = partial(training_bytes, Footprint.of(find_layers(model) or [model], shape), fast=fast)
     remedy = Remedy("a batch size of at most {0}", settings.batch_size, needed)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import keras
 
-from rcae_tf import InputError
+from rcae_tf import InputValueError
 
 from .shampoo import Shampoo
 
@@ -78,10 +78,10 @@ def default_epochs(count: int) -> int:
 
 def check_strategy(strategy: str) -> None:
     if strategy not in STRATEGIES:
-        raise InputError(f"strategy must be one of {', '.join(STRATEGIES)}; got {strategy!r}")
+        raise InputValueError(f"strategy must be one of {', '.join(STRATEGIES)}; got {strategy!r}")
 
 
 def find_recipe(name: str) -> Recipe:
     if name not in RECIPES:
-        raise InputError(f"recipe must be one of {', '.join(RECIPES)}; got {name!r}")
+        raise InputValueError(f"recipe must be one of {', '.join(RECIPES)}; got {name!r}")
     return RECIPES[name]

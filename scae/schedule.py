@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
-from rcae_tf import InputError
+from rcae_tf import InputValueError
 
 # The paper's 10 + 10 + 30 epochs: the innermost pair takes this share, and the others divide the rest.
 LAST_SHARE = 0.6
@@ -56,7 +56,7 @@ class Schedule:
 def pairwise_schedule(pairs: int, epochs: int | Sequence[int], epoch_steps: int) -> Schedule:
     """Return one stage for each pair, from a total of epochs or from one number of them for each."""
     if pairs == 0:
-        raise InputError(
+        raise InputValueError(
             "pair-wise training needs a model that is one chain of layers, with decoders that start at UpSampling2D or "
             'Conv2DTranspose; wrap any branching block in a keras.Model, or use strategy="end-to-end"'
         )
@@ -65,7 +65,7 @@ def pairwise_schedule(pairs: int, epochs: int | Sequence[int], epoch_steps: int)
     else:
         stage_epochs = stage_lengths(epochs, pairs) if isinstance(epochs, int) else epochs
         if len(stage_epochs) != pairs or min(stage_epochs) < 1:
-            raise InputError(f"epochs must be one positive number for each of the {pairs} stages; got {epochs}")
+            raise InputValueError(f"epochs must be one positive number for each of the {pairs} stages; got {epochs}")
         steps = [count * epoch_steps for count in stage_epochs]
     return Schedule(tuple(Stage(pair, count) for pair, count in enumerate(steps, start=1)), epoch_steps)
 

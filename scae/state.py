@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 import keras
 import numpy as np
 
-from rcae_tf import InputError
+from rcae_tf import InputValueError
 
 from . import migration
 
@@ -60,7 +60,7 @@ class State:
         variables = [*model.variables, *migration.saved_variables(optimizer, len(self.optimizer))]
         arrays = [*self.variables, *self.optimizer]
         if [tuple(variable.shape) for variable in variables] != [array.shape for array in arrays]:
-            raise InputError("the state comes from a run with another model or optimizer")
+            raise InputValueError("the state comes from a run with another model or optimizer")
         for variable, array in zip(variables, arrays, strict=True):
             variable.assign(array)
 

@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 from keras.optimizers import LossScaleOptimizer
 
-from rcae_tf import InputError
+from rcae_tf import InputValueError
 from rcae_tf.images import as_pixels
 from rcae_tf.keras_defaults import keras_defaults
 
@@ -100,7 +100,9 @@ class Trainer(BuiltModel):
         listed = [] if callbacks is None else keras.tree.flatten(getattr(callbacks, "callbacks", callbacks))
         freezing = next((each for each in listed if isinstance(each, PairwiseFreezing)), None)
         if schedule and freezing:
-            raise InputError('this fit has a schedule already; ask train for strategy="pairwise", not PairwiseFreezing')
+            raise InputValueError(
+                'this fit has a schedule already; ask train for strategy="pairwise", not PairwiseFreezing'
+            )
         plan = (lambda: schedule) if schedule else freezing and freezing.schedule
         if plan is None or not self.compiled:
             return super().fit(*arguments, callbacks=callbacks, **keywords)

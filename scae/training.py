@@ -10,7 +10,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from rcae_tf import Images, InputError
+from rcae_tf import Images, InputValueError
 from rcae_tf.keras_defaults import keras_defaults
 
 from .architecture import build, check_size, connect, default_filters
@@ -105,7 +105,7 @@ def train(
         on_progress: called with the share of the work that is done.
 
     Raises:
-        InputError: for images or settings that cannot be used.
+        InputValueError: for images or settings that cannot be used.
         MemoryError: for a model or batch that is too large, before any of it is allocated.
         FloatingPointError: if training diverges, and no callback has stopped it for that.
     """
@@ -139,7 +139,7 @@ def _checked_images(images: Any, validation: Any, model: keras.Model | None) -> 
     source = Images.of(images, None if model is None else tuple(model.input_shape[1:]))
     held_out = None if validation is None else Images.of(validation, source.shape, "validation images")
     if held_out and held_out.shape != source.shape:
-        raise InputError(f"validation images are shaped {held_out.shape}, but training images {source.shape}")
+        raise InputValueError(f"validation images are shaped {held_out.shape}, but training images {source.shape}")
     return source, held_out
 
 

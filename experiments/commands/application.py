@@ -60,7 +60,7 @@ def _explain(error: Exception) -> str | None:
         return str(error) or "out of memory"
     # A library's errors can arise only once it has been imported, which takes seconds.
     library, tensorflow = sys.modules.get("rcae_tf"), sys.modules.get("tensorflow")
-    if library and isinstance(error, library.InputError):
+    if library and isinstance(error, library.InputValueError):
         return str(error)
     if tensorflow and isinstance(error, tensorflow.errors.ResourceExhaustedError):
         return "out of memory; try a smaller --size, --batch-size, --filters or --kernel-size"

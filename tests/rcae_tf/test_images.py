@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 import rcae_tf
-from rcae_tf import Images, InputError
+from rcae_tf import Images, InputValueError
 
 GREY = np.random.default_rng(0).integers(256, size=(24, 12, 12), dtype="uint8")
 slices = tf.data.Dataset.from_tensor_slices
@@ -58,14 +58,14 @@ def test_a_dataset_gives_the_images_that_it_was_made_of(make):
     ],
 )
 def test_what_would_hang_or_be_misread_is_refused(make, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputValueError, match=message):
         Images(make())
 
 
 def test_only_a_dataset_that_may_be_endless_has_a_limit(monkeypatch):
     monkeypatch.setattr(rcae_tf.images, "MOST_UNCOUNTED_IMAGES", 10)
     endless = generated(lambda: itertools.cycle(GREY), (12, 12))
-    with pytest.raises(InputError, match=r"may never end; pass dataset.take\(n\)"):
+    with pytest.raises(InputValueError, match=r"may never end; pass dataset.take\(n\)"):
         Images(endless)
     assert Images(endless.take(30)).count == 30
     assert Images(slices(GREY).filter(keep)).count == 24
@@ -88,7 +88,7 @@ def test_a_predictor_takes_tiles_of_any_size_with_its_channels():
     predict = rcae_tf.predictor(result.autoencoder)
     for sides in [(1, 1), (3, 12), (3, 500)]:
         assert predict(np.zeros((2, *sides, 12))).shape == (2, *sides, 12)
-    with pytest.raises(InputError, match="too small"):
+    with pytest.raises(InputValueError, match="too small"):
         rcae_tf.predictor(result.features)(np.zeros((2, 1, 1, 12)))
 
 
@@ -112,5 +112,5 @@ def test_a_decoder_takes_codes(crops, whiten):
     if whiten:
         np.testing.assert_array_equal(decode(codes.reshape(6, -1)), decode(codes))
     else:
-        with pytest.raises(InputError, match="flat rows"):
+        with pytest.raises(InputValueError, match="flat rows"):
             decode(codes.reshape(6, -1))

@@ -64,5 +64,5 @@ def test_outputs_that_cannot_fit_are_refused(monkeypatch):
 
 @pytest.mark.parametrize("settings", [{"filters": 10**400}, {"solver": "paper", "cycles": 10**30}, {"pool": 10**30}])
 def test_absurd_sizes_are_the_callers_mistake(settings):
-    with pytest.raises(rcae_tf.InputError, match="at most"):
+    with pytest.raises(rcae_tf.InputValueError, match="at most"):
         rcae_tf.train(np.zeros((1, 8, 8)), **settings)

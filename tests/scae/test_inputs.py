@@ -38,8 +38,8 @@ def memory(monkeypatch):
     ids=lambda settings: next(iter(settings)),
 )
 def test_a_bad_setting_is_an_input_error(blobs, settings):
-    assert scae.InputError is rcae_tf.InputError
-    with pytest.raises(scae.InputError):
+    assert scae.InputValueError is rcae_tf.InputValueError
+    with pytest.raises(scae.InputValueError):
         scae.train(blobs, **settings)
 
 
@@ -52,12 +52,12 @@ def test_a_saved_decoder_takes_maps_and_rows_of_any_finite_numbers():
     whole = np.abs(codes).astype("uint8")
     np.testing.assert_allclose(decode(whole), decoder(whole.astype("float32")), atol=1e-5)
     for bad, message in ((rows[:, 1:], r"\(N, 48\)"), (rows * np.inf, "finite"), (rows * np.nan, "finite")):
-        with pytest.raises(scae.InputError, match=message):
+        with pytest.raises(scae.InputValueError, match=message):
             decode(bad)
 
 
 def test_other_models_still_take_only_images():
-    with pytest.raises(scae.InputError, match=r"\[0, 1\]"):
+    with pytest.raises(scae.InputValueError, match=r"\[0, 1\]"):
         scae.predict(scae.build((8, 8), (2,), 3), np.full((2, 8, 8), -1.0))
 
 

@@ -68,7 +68,7 @@ def test_results_do_not_depend_on_the_settings(colours, expected, own):
 
 
 def test_a_refusal_restores_the_settings():
-    with users_settings("float64", "channels_first"), pytest.raises(scae.InputError):
+    with users_settings("float64", "channels_first"), pytest.raises(scae.InputValueError):
         scae.train([])
 
 

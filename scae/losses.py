@@ -37,7 +37,7 @@ def loss_name(loss: Any) -> str:
 
 
 def _is_stock(function: Any) -> bool:
-    return getattr(function, "__module__", "").startswith("keras.")
+    return str(getattr(function, "__module__", "")).startswith("keras.")
 
 
 def _trial_values(function: Any, channels: int) -> list[np.ndarray]:

@@ -76,7 +76,6 @@ class Kind(ABC):
     name: ClassVar[str]
     models: ClassVar[tuple[str, ...]] = ("autoencoder", "encoder", "decoder")
     code_model: ClassVar[str] = "encoder"
-    is_resumable: ClassVar[bool] = False
 
     @property
     def needs(self) -> Needs:

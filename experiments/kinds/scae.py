@@ -17,7 +17,6 @@ class Scae(Kind):
     """None stands for the library's or the recipe's default."""
 
     name = "scae"
-    is_resumable = True
 
     recipe: str = "tuned"
     epochs: tuple[int, ...] | None = None

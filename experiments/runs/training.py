@@ -24,8 +24,7 @@ def train(order: Order, destination: Destination, observer: Observer = QUIET) ->
         if not team.is_chief:
             _assist(order, team, observer)
             return None
-        has_progress = checkpoints.has_progress if order.kind.is_resumable else None
-        with open_workspace(destination, list(FILES), has_progress, observer) as workspace:
+        with open_workspace(destination, list(FILES), checkpoints.has_progress, observer) as workspace:
             saved = checkpoints.find(workspace.folder, order.kind.name) if workspace.is_resumed else None
             # The others need not see the chief's disk.
             team.from_chief(msgspec.msgpack.encode(saved))
@@ -49,7 +48,7 @@ def train_into(folder: Path, plan: Plan, saved: Saved | None, team: Team, observ
 
 def save(trained: Trained, destination: Destination) -> None:
     """Write a run that was trained in memory."""
-    with open_workspace(destination, list(FILES), None, QUIET) as workspace:
+    with open_workspace(destination, list(FILES), checkpoints.has_progress, QUIET) as workspace:
         workspace.begin()
         Journal(workspace.folder).finish(trained)
 

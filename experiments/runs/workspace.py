@@ -14,11 +14,11 @@ RESUME_HINT = "pass --resume to go on with that run, --overwrite to replace it, 
 
 @dataclass(frozen=True)
 class Destination:
-    """A command's `--out`, and what it may do with what is there."""
+    """A command's `--out`, and what it may do with what is there. `resume` is None for work that never can."""
 
     out: PathName
     overwrite: bool = False
-    resume: bool = False
+    resume: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -37,29 +37,30 @@ class Workspace:
 
 @contextmanager
 def open_workspace(
-    destination: Destination, patterns: list[str], has_progress: Callable[[Path], bool] | None, observer: Observer
+    destination: Destination, patterns: list[str], has_progress: Callable[[Path], bool], observer: Observer
 ) -> Iterator[Workspace]:
     """Claim the destination, and publish the work if the block succeeds.
 
     Args:
         patterns: glob patterns of the files that make up a result.
-        has_progress: whether a folder holds work that can be resumed; None for work that never can.
+        has_progress: whether a folder holds work that can be resumed.
     """
-    out, can_resume = locate(destination.out), has_progress or (lambda folder: False)
-    started = [folder for folder in (out / DRAFT, out) if can_resume(folder)]
-    is_resumed = destination.resume and bool(started)
+    out, is_resumable = locate(destination.out), destination.resume is not None
+    started = [folder for folder in (out / DRAFT, out) if is_resumable and has_progress(folder)]
+    is_resumed = bool(destination.resume and started)
     hint = RESUME_HINT if started else OVERWRITE_HINT
     with claim_folder(out, patterns, overwrite=destination.overwrite or is_resumed, hint=hint) as claim:
-        is_clear = has_progress is not None and not claim.existing()
-        folder = started[0] if is_resumed else out if is_clear else claim.draft
+        # A first run trains in place, where TensorBoard finds it. One that cannot resume must fail without trace.
+        is_in_place = is_resumable and not claim.existing()
+        folder = started[0] if is_resumed else out if is_in_place else claim.draft
         try:
             yield Workspace(claim, folder, is_resumed)
             if folder == claim.draft:
                 claim.publish()
         except KeyboardInterrupt:
-            if can_resume(folder):
+            if is_resumable and has_progress(folder):
                 observer.warn("interrupted; repeat the command with --resume to go on from the last finished epoch")
             raise
         finally:
-            if not can_resume(claim.draft):
+            if not has_progress(claim.draft):
                 claim.discard_draft()

@@ -116,7 +116,8 @@ def test_a_kill_while_it_is_replaced_leaves_a_whole_run(kind, run_of, command_of
     process.kill()
     process.wait()
     np.testing.assert_allclose(load_run(out).encode(files[1]), expected, atol=1e-4)
-    assert cli.run([*command_of(kind), "--out", out, "--resume" if KINDS[kind].is_resumable else "--overwrite"]) == 0
+    way_on = "--resume" if load_run(out).record.history else "--overwrite"
+    assert cli.run([*command_of(kind), "--out", out, way_on]) == 0
     np.testing.assert_allclose(load_run(out).encode(files[1]), expected, atol=1e-4)
     assert not list(out.glob(".*"))
 

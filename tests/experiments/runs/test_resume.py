@@ -131,6 +131,7 @@ def test_an_old_run_outlives_an_interrupted_replacement_which_resumes_without_it
     interrupt_after(3)
     assert cli.run([*train_command, "--out", out, "--overwrite"]) == 130
     assert cli.run([*train_command, "--out", out, "--resume", "--seed", "1"]) == 1
+    assert cli.run(["train", "rcae", "--data", "missing.npy", "--out", out, "--overwrite"]) == 1
     assert before.items() <= contents(out).items()
     assert load_run(out).kind == "rcae"
     assert cli.run(["train", "scae", "--out", out, "--resume"]) == 0

@@ -24,8 +24,11 @@ class Levels:
     solid: float = 0.0
 
     def add(self, images: np.ndarray) -> None:
+        is_unsigned = images.dtype.kind == "u"
+        if is_unsigned and self.solid == full_scale(images.dtype):
+            return  # The range is the format's whole scale, whatever else comes.
         peak = float(images.max())
-        self.lowest = min(self.lowest, float(images.min()))
+        self.lowest = 0.0 if is_unsigned else min(self.lowest, float(images.min()))
         self.highest = max(self.highest, peak)
         if peak > self.solid:
             self.solid = max(self.solid, _solid_peak(images, peak) if images.dtype == np.uint16 else peak)

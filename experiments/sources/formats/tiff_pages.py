@@ -90,13 +90,20 @@ class Pages:
 
     def read(self, rows: Sequence[int]) -> np.ndarray:
         """Return the stored values (N, H, W, C) of some of the images that are present."""
-        if self.offset is not None:
-            stored = np.memmap(self.path, self.dtype, "r", self.offset, self.layout.shape)
-            images = self.layout.view(stored)[self.layout.index(rows)]
-            return np.asarray(images, self.dtype.newbyteorder("="), order="C")
-        with open_tiff(self.path) as tiff:
-            decoded: dict[int, np.ndarray] = {}
-            return np.stack([self._image(tiff, self.rows[row], decoded) for row in rows])
+        if self.offset is None:
+            with open_tiff(self.path) as tiff:
+                decoded: dict[int, np.ndarray] = {}
+                return np.stack([self._image(tiff, self.rows[row], decoded) for row in rows])
+        shape = self.layout.shape
+        if len(rows) == self.layout.count:
+            # Mapping a small file takes longer than reading it.
+            stored = np.fromfile(self.path, self.dtype, math.prod(shape), offset=self.offset).reshape(shape)
+            images = self.layout.view(stored).reshape(-1, *self.layout.image_shape)
+        else:
+            images = self.layout.view(np.memmap(self.path, self.dtype, "r", self.offset, shape))[
+                self.layout.index(rows)
+            ]
+        return np.asarray(images, self.dtype.newbyteorder("="), order="C")
 
     def _image(self, tiff: Any, row: int, decoded: dict[int, np.ndarray]) -> np.ndarray:
         """Assemble one image. `decoded` keeps the pages, each of which may hold several images."""

@@ -36,8 +36,7 @@ def describe_tiff(path: Path, name: str, hints: Hints) -> list[Block]:
     """Read a TIFF's headers only. Where it holds several images, they are named `name#number`."""
     with open_tiff(path) as tiff:
         check_whole(tiff)
-        # One plane of a set in many files needs none of the others.
-        found = list(tiff.series(kind="generic") if tiff.is_ome and _is_one_plane_of_many(tiff) else tiff.series)
+        found = _find_series(tiff)
         chosen = [series for series in found if not _is_companion(series, found[0])] or found[:1]
         if len(chosen) > 1 and chosen[0].kind == "generic":
             chosen = list(_in_page_order(chosen))
@@ -47,8 +46,13 @@ def describe_tiff(path: Path, name: str, hints: Hints) -> list[Block]:
     return [replace(block, names=[next(names) for _ in block.rows]) for block in blocks]
 
 
-def _is_one_plane_of_many(tiff: Any) -> bool:
-    return len(tiff.pages) == 1 and tiff.ome_metadata.count("FileName=") > 1
+def _find_series(tiff: Any) -> list[Any]:
+    """A lone page is its own series, unless it describes more. The search is slow, and may open every file of a set."""
+    page = tiff.pages.first
+    is_one_of_many = page.is_ome and page.description.count("FileName=") > 1
+    if len(tiff.pages) == 1 and (is_one_of_many or not (page.description or page.is_stk)):
+        return [tifffile.TiffPageSeries([page], kind="generic")]
+    return list(tiff.series)
 
 
 def _is_companion(series: Any, first: Any) -> bool:

@@ -40,14 +40,18 @@ def fit(
 ) -> Trained:
     """Train from the start, or from the `state` that `on_epoch` was last given."""
     source = plan.source
-    train, held_out = (source.division.train, source.division.test) if plan.seeds else source.calibration_split()
-    images = plan.kind.choose(source.take(train))
+    if source.division.given and not plan.seeds:
+        train, held_out = source.calibration_split()
+        training_images, held_out_images = source.take(train), source.take(held_out)
+    else:
+        # The source keeps these two sets, so that they are copied once however many models train on them.
+        train, held_out = source.division.train, source.division.test
+        training_images, held_out_images = source.train, source.test
+    images = plan.kind.choose(training_images)
     title = plan.kind.title(plan.request.settings)
     observer.say(f"{title}, on {len(images):,} {'tiles' if source.is_tiled else 'images'}.")
     with observer.progress("Training") as progress, team.scope():
-        job = Job(
-            images, source.take(held_out) if len(held_out) else None, source.test, observer, progress, state, on_epoch
-        )
+        job = Job(images, held_out_images if len(held_out) else None, source.test, observer, progress, state, on_epoch)
         fitted = plan.kind.fit(job)
     return _measure(plan, job, fitted, held_out if len(held_out) else train, team, observer)
 

@@ -61,13 +61,11 @@ class Source:
         return digest.hexdigest()[:32]
 
     def calibration_split(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the numbers of the images to train on, and of others like them on which to set the outlier threshold.
+        """For a source with a test split, number the images to train on and those for the outlier threshold.
 
-        A source's own test split will not do for the latter: it may be where the defective parts are.
+        That test split will not do: it may be where the defective parts are.
         """
-        if self.division.given:
-            return hold_out(self.division.train, MOST_FOR_CALIBRATION)
-        return self.division.train, self.division.test
+        return hold_out(self.division.train, MOST_FOR_CALIBRATION)
 
     def take(self, numbers: np.ndarray) -> ImageSet:
         return self.everything.take(np.flatnonzero(np.isin(self.origins, numbers)) if self.is_tiled else numbers)
